@@ -1,0 +1,161 @@
+// Writing a plugin in C++:
+//
+//   void start(sdk::Registrar& registrar) {
+//     sdk::Kernels kernels = registrar.kernels({.device = "cpu", .name = "acme"});
+//     kernels.add({.op = "relu", .operands = {{f32}}, .result = {f32}, .run = relu});
+//   }
+//   const TyPlugin* tensoryard_plugin() { return sdk::plugin<start>("acme"); }
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <tensoryard/sdk/backend.hpp>
+#include <tensoryard/sdk/kernel.hpp>
+#include <tensoryard/sdk/walk.hpp>
+
+namespace tensoryard::sdk {
+
+/// What a set of rows has in common.
+struct Family {
+  const char* device;
+  const char* name;
+  int priority = 0;
+  std::uint32_t flags = 0;
+};
+
+/// Whatever must live until the plugin stops.
+using Belongings = std::vector<std::shared_ptr<void>>;
+
+/// Adds rows to one family.
+class Kernels {
+ public:
+  Kernels(TyRegistrar& registrar, Belongings& belongings, Family family)
+      : registrar_(registrar), belongings_(belongings), family_(family) {}
+
+  void add(const Kernel& kernel) {
+    std::vector<TyRule> operands(kernel.operands.size());
+    std::ranges::transform(kernel.operands, operands.begin(), to_abi);
+    const TyRule result = to_abi(kernel.result);
+    const std::string name =
+        family_.name + (kernel.variant != nullptr ? std::string("/") + kernel.variant : "");
+    const TyKernel row{.size = sizeof(TyKernel),
+                       .op = kernel.op,
+                       .device = family_.device,
+                       .name = name.c_str(),
+                       .operands = operands.data(),
+                       .results = &result,
+                       .operand_count = static_cast<std::int32_t>(operands.size()),
+                       .result_count = 1,
+                       .options = kernel.options,
+                       .priority = family_.priority + kernel.priority,
+                       .flags = family_.flags | kernel.flags,
+                       .prepare = kernel.prepare != nullptr ? prepare : nullptr,
+                       .run = run<Entry, &Entry::run>,
+                       .user_data = keep(Entry{kernel.prepare, kernel.run})};
+    registrar_.add_kernel(&registrar_, &row);
+  }
+
+  void add(const Packing& packing) {
+    const TyPacking row{
+        .size = sizeof(TyPacking),
+        .name = packing.name,
+        .bytes = [](void* self,
+                    const TyStorage* plain) { return static_cast<Packing*>(self)->bytes(*plain); },
+        .pack = run<Packing, &Packing::pack>,
+        .unpack = run<Packing, &Packing::unpack>,
+        .user_data = keep(packing)};
+    registrar_.add_packing(&registrar_, &row);
+  }
+
+ private:
+  struct Entry {
+    Prepare prepare;
+    Run run;
+  };
+
+  static TyRule to_abi(const Rule& rule) {
+    return {rule.dtypes.c_str(), rule.layout, rule.packing};
+  }
+
+  template <class Owner, Run Owner::* Member>
+  static TyStatus run(const TyCall* call) {
+    return guard(call->error,
+                 [&] { (static_cast<Owner*>(call->user_data)->*Member)(Call(*call)); });
+  }
+
+  static TyStatus prepare(const TyCall* call, std::int64_t* scratch_bytes) {
+    std::optional<std::int64_t> bytes;
+    const TyStatus status = guard(
+        call->error, [&] { bytes = static_cast<Entry*>(call->user_data)->prepare(Call(*call)); });
+    *scratch_bytes = bytes.value_or(0);
+    return status == TY_OK && !bytes ? TY_DECLINED : status;
+  }
+
+  template <class T>
+  void* keep(const T& value) {
+    return belongings_.emplace_back(std::make_shared<T>(value)).get();
+  }
+
+  TyRegistrar& registrar_;
+  Belongings& belongings_;
+  Family family_;
+};
+
+class Registrar {
+ public:
+  Registrar(TyRegistrar& registrar, Belongings& belongings)
+      : registrar_(registrar), belongings_(belongings) {}
+
+  /// The value of the plugin's setting number `index`.
+  [[nodiscard]] std::string_view setting(int index) const { return registrar_.settings[index]; }
+
+  Kernels kernels(Family family) { return {registrar_, belongings_, family}; }
+
+  struct Kind {
+    const char* name;
+    int priority = 0;
+    bool has_streams = false;
+  };
+
+  void add_backend(Kind kind, std::shared_ptr<Backend> backend) {
+    TyBackend table{.size = sizeof(TyBackend),
+                    .kind = kind.name,
+                    .priority = kind.priority,
+                    .user_data = backend.get()};
+    bind_devices(table);
+    if (kind.has_streams) {
+      bind_streams(table);
+    }
+    belongings_.push_back(std::move(backend));
+    registrar_.add_backend(&registrar_, &table);
+  }
+
+ private:
+  TyRegistrar& registrar_;
+  Belongings& belongings_;
+};
+
+/// The descriptor for tensoryard_plugin() to return. Its arguments must outlive the process's use.
+template <void (*Start)(Registrar&)>
+const TyPlugin* plugin(const char* name, std::span<const TySetting> settings = {}) {
+  static const TyPlugin descriptor{
+      .size = sizeof(TyPlugin),
+      .abi_version = TY_ABI_VERSION,
+      .name = name,
+      .start =
+          [](TyRegistrar* core, void** state, TyError* error) {
+            return guard(error, [&] {
+              auto belongings = std::make_unique<Belongings>();
+              Registrar registrar(*core, *belongings);
+              Start(registrar);
+              *state = belongings.release();
+            });
+          },
+      .stop = [](void* state) { delete static_cast<Belongings*>(state); },
+      .settings = settings.data(),
+      .setting_count = static_cast<std::int32_t>(settings.size())};
+  return &descriptor;
+}
+
+}  // namespace tensoryard::sdk

@@ -1,0 +1,55 @@
+// What lets one piece of arithmetic serve host and device code.
+#pragma once
+
+#include <cstring>
+
+#ifdef __CUDACC__
+#define TY_PORTABLE __host__ __device__ __forceinline__
+#else
+// Always inlined, so that the code takes on the instruction set of the kernel that calls it.
+#define TY_PORTABLE inline __attribute__((always_inline))
+#endif
+
+namespace tensoryard::sdk {
+
+/// Reads a T from memory of any alignment and type.
+template <class T>
+TY_PORTABLE T load(const void* from) {
+  T value;
+  memcpy(&value, from, sizeof(T));
+  return value;
+}
+
+template <class T>
+TY_PORTABLE void store(void* to, T value) {
+  memcpy(to, &value, sizeof(T));
+}
+
+/// std::bit_cast, for device code too.
+template <class To, class From>
+TY_PORTABLE To bits_as(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return load<To>(&value);
+}
+
+template <class T>
+TY_PORTABLE constexpr T ceil_div(T value, decltype(+value) step) {
+  return (value + step - 1) / step;
+}
+
+template <class T>
+TY_PORTABLE constexpr T round_up(T value, decltype(+value) step) {
+  return ceil_div(value, step) * step;
+}
+
+/// A list of types, to visit in order.
+template <class... Ts>
+struct Types {
+  /// Calls visit.operator()<T>() for each type.
+  template <class Visit>
+  static constexpr void each(Visit visit) {
+    (visit.template operator()<Ts>(), ...);
+  }
+};
+
+}  // namespace tensoryard::sdk
