@@ -1,0 +1,29 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(TBB 2021 REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tensoryard SHARED ${sources})
+add_library(tensoryard::tensoryard ALIAS tensoryard)
+set_target_properties(tensoryard PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(tensoryard
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE src)
+list(JOIN TENSORYARD_SHIPPED_PLUGINS " " shipped)
+target_compile_definitions(tensoryard PRIVATE BOOST_DLL_USE_STD_FS TY_SHIPPED_PLUGINS="${shipped}")
+target_link_libraries(tensoryard
+  PUBLIC tensoryard::sdk
+  PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog TBB::tbb
+          tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+
+# A small op crosses a dozen files, so inlining across them is much of its speed.
+target_compile_options(tensoryard PRIVATE -fno-semantic-interposition)
+target_link_options(tensoryard PRIVATE LINKER:-Bsymbolic-functions)
+set_target_properties(tensoryard PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+
+install(TARGETS tensoryard EXPORT tensoryard)
+install(DIRECTORY include/ TYPE INCLUDE)

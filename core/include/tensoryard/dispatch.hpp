@@ -1,0 +1,84 @@
+// Ops by name: what each takes, calling one, and seeing the route that a call would take.
+#pragma once
+
+#include <tensoryard/ops.hpp>
+
+namespace tensoryard {
+
+struct OperandInfo {
+  enum class Kind : std::uint8_t {
+    values,     ///< any dtype
+    floats,     ///< a float or quantized dtype
+    ids,        ///< any integer dtype; they index the first operand
+    condition,  ///< bool
+  };
+
+  std::string_view name;
+  Kind kind = Kind::values;
+  bool is_optional = false;
+  bool takes_scalar = false;
+  bool repeats = false;  ///< one or more
+};
+
+struct OptionInfo {
+  enum class Kind : std::uint8_t { integer, number, flag, choice, shape };
+
+  std::string_view name;
+  Kind kind;
+  std::optional<Scalar> default_value;  ///< an index, for a choice
+  std::vector<std::string_view> choices;
+};
+
+/// Every op also takes `dtype`, `device` and `out`.
+struct OpInfo {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<OperandInfo> operands;
+  std::vector<OptionInfo> options;
+  /// Calls that cover the op, as command-line arguments with the dtypes left out.
+  std::vector<std::string_view> cases;
+};
+
+TY_API const std::vector<const OpInfo*>& ops();
+/// These two suggest the nearest name if there is no such one.
+TY_API const OpInfo& find_op(std::string_view name);
+TY_API Dtype dtype_named(std::string_view name);
+
+/// An operand or an option. A choice or a dtype may be given by its name.
+using Value = std::variant<Tensor, Scalar, std::string, Dtype, Shape, Device>;
+/// Options, and operands by name.
+using Named = std::map<std::string, Value, std::less<>>;
+
+/// Calls an op by name, and gives its results.
+TY_API std::vector<Tensor> call(std::string_view op, const std::vector<Value>& operands,
+                                const Named& named = {});
+
+/// One thing that a call does: a routing step, or running a kernel.
+struct Action {
+  int depth = 0;             ///< 0 for the call's own; a step's work follows it, one deeper
+  std::optional<Step> step;  ///< none for a kernel
+  std::string subject;       ///< what the step works on, or the kernel's op
+  std::string kernel;        ///< as in "cpu/avx2"
+  std::string device;
+};
+
+struct TY_API Explanation {
+  std::string call;  ///< as in "linear(x: f32[4,256], w: q4_k[8,256])"
+  Dtype dtype;
+  Shape shape;
+  std::vector<Action> actions;  ///< none if the result is empty
+
+  [[nodiscard]] bool takes(Step step) const;
+  /// True if one kernel takes the call as it is.
+  [[nodiscard]] bool is_native() const;
+};
+
+/// What `call` would do, without doing it. It throws what `call` would, unless the cause lies in
+/// the data or in a lack of memory.
+TY_API Explanation explain(std::string_view op, const std::vector<Value>& operands,
+                           const Named& named = {});
+
+/// One line for the call, and one for each action.
+TY_API std::string to_string(const Explanation& explanation);
+
+}  // namespace tensoryard

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <tensoryard/config.hpp>
+#include <tensoryard/file.hpp>
+
+namespace tensoryard {
+
+namespace internal {
+struct RuntimeState;
+}
+
+struct PluginInfo {
+  std::string name;
+  std::filesystem::path path;
+  std::string refusal;  ///< why it is not loaded; empty if it is
+};
+
+struct DeviceInfo {
+  std::string name;  ///< as in "cuda:0"; the bare kind if the backend has no device
+  std::string description;
+  std::int64_t memory = 0;  ///< in bytes; 0 if unknown
+  bool is_software = false;
+  std::string refusal;  ///< why it cannot be used; empty if nothing is known against it
+};
+
+/// Loads the plugins that a config asks for, and owns their devices. Copies share one runtime,
+/// which lives as long as any of its devices or tensors. Any thread may use it.
+class TY_API Runtime {
+ public:
+  /// With Config::from_environment().
+  Runtime();
+  /// TENSORYARD_DEVICE, TENSORYARD_PLUGIN_PATH and TENSORYARD_LOG apply on top of `config`.
+  explicit Runtime(Config config);
+
+  /// The first of the config's `devices` that works.
+  [[nodiscard]] Device default_device() const;
+  /// Starts "cuda:1", or the first working device of the kind "cuda".
+  [[nodiscard]] Device device(std::string_view name) const;
+  [[nodiscard]] Device cpu() const;
+
+  /// Maps a GGUF or safetensors file. Its content decides which it is.
+  [[nodiscard]] File open(const std::filesystem::path& path) const;
+
+  [[nodiscard]] const Config& config() const;
+  [[nodiscard]] std::vector<PluginInfo> plugins() const;
+  /// Lists every backend's devices, without starting them.
+  [[nodiscard]] std::vector<DeviceInfo> devices() const;
+  /// How often calls have taken `step`.
+  [[nodiscard]] std::int64_t count(Step step) const;
+
+ private:
+  std::shared_ptr<internal::RuntimeState> state_;
+};
+
+}  // namespace tensoryard

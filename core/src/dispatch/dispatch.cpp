@@ -1,0 +1,206 @@
+// The one way that every call takes: check and infer, route, adapt, allocate, run.
+#include "dispatch/adapt.hpp"
+#include "dispatch/launch.hpp"
+#include "dispatch/planner.hpp"
+#include "dispatch/steps.hpp"
+#include "runtime/runtime_state.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tensoryard::internal {
+namespace {
+
+using Tensors = boost::container::small_vector<Tensor, 5>;
+
+Tensor route(const Call& call);
+
+void check_out(const Call& call, const Tensor& out) {
+  call.require(!out.is_read_only(), ErrorCode::argument,
+               "out is read-only, as mapped and packed tensors are");
+  call.require(out.shape() == call.shape, "out is {}; it must have the result's shape, {}", out,
+               call.shape);
+  call.require(out.dtype() == call.dtype, ErrorCode::dtype,
+               "out is {} but the result is {}; `dtype` sets the result's", out, call.dtype);
+  call.require(!overlaps_itself(out), "out has strides {}, so its elements overlap", out.strides());
+  call.require(!is_quantized(out.dtype()) || (layout_of(raw(out)) & TY_UNIT_STRIDE) != 0,
+               "out is {}; its last axis must cover whole blocks, in order", out);
+}
+
+/// Whether the kernel can write straight into the call's `out`.
+bool can_write_out(const Call& call, const Plan& plan) {
+  const Tensor& out = *call.out;
+  const Overlap bearable =
+      (plan.kernel->flags & TY_IN_PLACE) != 0 ? Overlap::same_view : Overlap::none;
+  return plan.result == call.dtype && device_of(out) == *call.device &&
+         plan.kernel->result.allows(layout_of(raw(out))) &&
+         std::ranges::all_of(call.operands, [&](const Tensor* operand) {
+           return operand == nullptr || overlap(*operand, out) <= bearable;
+         });
+}
+
+/// Runs the plan's kernel on operands that fit it. False if it declines.
+bool launch(const Call& call, const Plan& plan, const Tensor& result, const Context& current) {
+  const Kernel& kernel = *plan.kernel;
+  Launch launch(*call.device, {call.operands.data(), call.operands.size()}, result,
+                kernel.user_data);
+  launch.set_options({call.options.data(), call.op->info.options.size()}, plan.working);
+  if (!launch.prepare(kernel)) {
+    return false;
+  }
+  if (!current.is_rehearsal) {
+    launch.run(kernel.run, call.op->info.name);
+  } else if (current.actions != nullptr) {
+    current.actions->push_back({.depth = current.depth,
+                                .subject = std::string(call.op->info.name),
+                                .kernel = kernel.name,
+                                .device = (*call.device)->name});
+  }
+  return true;
+}
+
+[[noreturn]] void refuse(const Call& call) {
+  fail(ErrorCode::unsupported, "{}: {} has no kernel that gives {} from these", call.describe(),
+       (*call.device)->name, call.dtype);
+}
+
+Tensor run_adapted(const Call& call, const Plan& plan) {
+  Tensors operands;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    operands.push_back(call.has(index) ? adapt_operand(call, plan, index) : Tensor());
+  }
+  Call adapted(call, {operands.data(), operands.size()}, *call.device);
+  adapted.out = call.out;
+  const bool is_in_place = call.out != nullptr && can_write_out(adapted, plan);
+  const Tensor made = is_in_place
+                          ? *call.out
+                          : allocate(call.shape, plan.result, *call.device, context().is_rehearsal);
+  if (!launch(adapted, plan, made, context())) {
+    refuse(call);
+  }
+  return is_in_place ? made : deliver(call, made);
+}
+
+/// The parts write into a temporary if an early one might spoil what a later one reads.
+Tensor run_decomposed(const Call& call) {
+  Tensors operands;
+  bool is_in_place = call.out != nullptr && device_of(*call.out) == *call.device;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    operands.push_back(call.has(index) ? on_device(call, index) : Tensor());
+    is_in_place =
+        is_in_place && (!call.has(index) || overlap(operands.back(), *call.out) == Overlap::none);
+  }
+  Call local(call, {operands.data(), operands.size()}, *call.device);
+  local.out = is_in_place ? call.out : nullptr;
+  Tensor made;
+  {
+    const StepScope step(Step::decompose, call, the_call);
+    made = call.op->decompose(local);
+  }
+  if (!made) {
+    refuse(call);
+  }
+  return is_in_place ? made : deliver(call, made);
+}
+
+Tensor run_on_host(const Call& call) {
+  const StepScope step(Step::fallback, call, the_call);
+  const DevicePointer host = host_of(*call.device);
+  Tensors operands;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    const bool stays = !call.has(index) || device_of(call[index]) == host;
+    operands.push_back(stays ? call[index] : moved(plain_operand(call, index), host));
+  }
+  Call local(call, {operands.data(), operands.size()}, host);
+  if (call.out != nullptr && device_of(*call.out) == host) {
+    local.out = call.out;
+    return route(local);
+  }
+  const Tensor made = route(local);
+  if (call.out == nullptr) {
+    return moved(made, *call.device);
+  }
+  copy_across(made, *call.out);
+  return *call.out;
+}
+
+/// Tries ways to run a call, each in rehearsal first, so that one that fails leaves no trace.
+class Attempts {
+ public:
+  template <class Way>
+  Tensor operator()(Way way) {
+    Tensor result;
+    if (std::optional<Error> error = rehearse([&] { result = way(); })) {
+      if (error->code() == ErrorCode::denied && !denial_) {
+        denial_ = std::move(error);
+      }
+      return {};
+    }
+    return context().is_rehearsal ? result : way();
+  }
+
+  [[noreturn]] void give_up(const Call& call) const {
+    if (denial_) {
+      throw Error(*denial_);
+    }
+    refuse(call);
+  }
+
+ private:
+  std::optional<Error> denial_;
+};
+
+[[gnu::noinline]] Tensor route_with_steps(const Call& call, std::span<const Plan> plans) {
+  Attempts attempt;
+  Tensor result;
+  for (const Plan& plan : plans) {
+    result = result ? result : attempt([&] { return run_adapted(call, plan); });
+  }
+  if (!result && call.op->decompose != nullptr) {
+    result = attempt([&] { return run_decomposed(call); });
+  }
+  if (!result && !(*call.device)->is_host() && !context().bans(Step::fallback)) {
+    result = attempt([&] { return run_on_host(call); });
+  }
+  if (!result) {
+    attempt.give_up(call);
+  }
+  return result;
+}
+
+Tensor route(const Call& call) {
+  const std::optional<Signature> signature = signature_of(call);
+  const Plans* const cached =
+      signature ? (*call.device)->plans.find(*signature, [&] { return make_plans(call); })
+                : nullptr;
+  if (cached == nullptr) [[unlikely]] {
+    return route_with_steps(call, make_plans(call));
+  }
+  std::span<const Plan> plans = *cached;
+  const Context& current = context();
+  for (; !plans.empty() && plans[0].cost == 0 &&
+         (call.out == nullptr || can_write_out(call, plans[0]));
+       plans = plans.subspan(1)) {
+    Tensor result = call.out != nullptr
+                        ? *call.out
+                        : allocate(call.shape, call.dtype, *call.device, current.is_rehearsal);
+    if (launch(call, plans[0], result, current)) {
+      return result;
+    }
+  }
+  return route_with_steps(call, plans);
+}
+
+}  // namespace
+
+Tensor Call::dispatch() {
+  op->infer(*this);
+  if (out != nullptr) {
+    check_out(*this, *out);
+  }
+  if (std::ranges::find(shape, 0) != shape.end()) [[unlikely]] {
+    return out != nullptr ? *out : allocate(shape, dtype, *device, true);
+  }
+  return route(*this);
+}
+
+}  // namespace tensoryard::internal

@@ -1,0 +1,73 @@
+#include "dispatch/launch.hpp"
+
+#include "runtime/runtime_state.hpp"
+
+namespace tensoryard::internal {
+
+Launch::Launch(const DevicePointer& device, std::span<const Tensor* const> operands,
+               const Tensor& result, void* user_data)
+    : device_(device),
+      operands_(operands),
+      result_(result),
+      views_(operands.size() + 1, boost::container::default_init) {
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    views_[index] = operands[index] != nullptr ? &raw(*operands[index]) : nullptr;
+  }
+  views_.back() = &raw(result);
+  call_.size = sizeof call_;
+  call_.operands = views_.data();
+  call_.results = &views_.back();
+  call_.operand_count = static_cast<std::int32_t>(operands.size());
+  call_.result_count = 1;
+  call_.user_data = user_data;
+  call_.device = device->handle();
+  call_.stream = call_.native_stream = call_.scratch_buffer = nullptr;
+  call_.scratch_offset = 0;
+  call_.threads = &device->runtime.threads;
+  call_.error = &error_;
+  error_.message[0] = '\0';
+  set_options({}, result.dtype());
+}
+
+bool Launch::prepare(const Kernel& kernel) {
+  const TyStatus status =
+      kernel.prepare != nullptr ? kernel.prepare(&call_, &scratch_bytes_) : TY_OK;
+  if (status != TY_OK && status != TY_DECLINED) {
+    raise(status, kernel.op->info.name, error_);
+  }
+  return status == TY_OK;
+}
+
+void Launch::run(TyRun function, std::string_view context) {
+  Tensor scratch;
+  if (scratch_bytes_ > 0) {
+    scratch = allocate({scratch_bytes_}, u8, device_, false);
+    call_.scratch_buffer = storage_of(scratch).buffer;
+    call_.scratch_offset = storage_of(scratch).byte_offset;
+  }
+  if (!device_->scheduler.has_streams()) {
+    queue(function, context);
+    return;
+  }
+  boost::container::small_vector<Uses*, 6> read;
+  for (const Tensor* operand : operands_) {
+    if (operand != nullptr && storage_of(*operand).by_value == 0) {
+      read.push_back(&root_of(*operand).uses);
+    }
+  }
+  const std::array written{&root_of(result_).uses, scratch ? &root_of(scratch).uses : nullptr};
+  const StreamPointer& stream = device_->current_stream();
+  call_.stream = stream->handle;
+  call_.native_stream = stream->native;
+  device_->scheduler.submit(stream, {read.data(), read.size()},
+                            std::span(written).first(scratch ? 2 : 1),
+                            [&] { queue(function, context); });
+}
+
+void Launch::queue(TyRun function, std::string_view context) {
+  if (const TyStatus status = function(&call_); status != TY_OK) [[unlikely]] {
+    raise(status, context, error_);
+  }
+}
+
+}  // namespace tensoryard::internal

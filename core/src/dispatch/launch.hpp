@@ -1,0 +1,42 @@
+// Handing tensors to a plugin's function, in order with other work on them.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "dispatch/kernel_table.hpp"
+#include "tensor/storage.hpp"
+
+namespace tensoryard::internal {
+
+class Launch {
+ public:
+  Launch(const DevicePointer& device, std::span<const Tensor* const> operands, const Tensor& result,
+         void* user_data);
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  ~Launch() = default;
+
+  void set_options(std::span<const TyValue> options, Dtype working) {
+    call_.options = options.data();
+    call_.option_count = static_cast<std::int32_t>(options.size());
+    call_.working = static_cast<TyDtype>(working);
+  }
+
+  /// False if the kernel declines.
+  bool prepare(const Kernel& kernel);
+  /// Errors start with `context`.
+  void run(TyRun function, std::string_view context);
+
+ private:
+  void queue(TyRun function, std::string_view context);
+
+  const DevicePointer& device_;
+  std::span<const Tensor* const> operands_;
+  const Tensor& result_;
+  boost::container::small_vector<const TyTensor*, 6> views_;  // the operands', then the result's
+  std::int64_t scratch_bytes_ = 0;
+  TyCall call_;
+  TyError error_;
+};
+
+}  // namespace tensoryard::internal

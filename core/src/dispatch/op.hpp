@@ -1,0 +1,40 @@
+// An op's definition: all that the core knows of it.
+#pragma once
+
+#include <tensoryard/dispatch.hpp>
+
+namespace tensoryard::internal {
+
+struct Call;
+
+struct Op {
+  OpInfo info;
+  /// Checks the call, broadcasts its operands, and sets its result's dtype and shape.
+  void (*infer)(Call&);
+  /// The same op from simpler ones, into the call's `out` if it has one. No tensor if it cannot be.
+  Tensor (*decompose)(const Call&) = nullptr;
+  /// The formula converts each operand that holds values to the working dtype first.
+  bool converts_operands = false;
+  /// The formula rounds only at its end, so the work may be done in a wider float.
+  bool rounds_once = true;
+  /// The first operand is a table, which must never be expanded to look up a few rows.
+  bool looks_up = false;
+};
+
+inline constexpr int most_options = 4;
+
+using Ops = std::vector<const Op*>;
+
+// Each file in ops/ lists its own.
+Ops product_ops();
+Ops norm_ops();
+Ops modulation_ops();
+Ops movement_ops();
+Ops reduction_ops();
+Ops elementwise_ops();
+
+const Ops& all_ops();
+/// Null if there is none.
+const Op* op_named(std::string_view name);
+
+}  // namespace tensoryard::internal

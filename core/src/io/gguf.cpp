@@ -1,0 +1,275 @@
+// GGUF, versions 2 and 3, little-endian: a header of typed metadata and tensor entries, then
+// aligned data. An entry lists its extents innermost first.
+#include <bit>
+
+#include "io/formats.hpp"
+#include "runtime/errors.hpp"
+
+namespace tensoryard::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::uint32_t array_type = 9;
+constexpr int most_axes = 4;
+
+/// A value's type number is its place in this list. Arrays have no element type of their own.
+using ValueTypes =
+    sdk::Types<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t, std::uint32_t, std::int32_t,
+               float, bool, std::string, MetadataValue, std::uint64_t, std::int64_t, double>;
+
+constexpr std::array<std::pair<std::uint32_t, Dtype>, 9> dense_types{{{0, f32},
+                                                                      {1, f16},
+                                                                      {24, i8},
+                                                                      {25, i16},
+                                                                      {26, i32},
+                                                                      {27, i64},
+                                                                      {28, f64},
+                                                                      {30, bf16},
+                                                                      {43, f8_e4m3}}};
+
+std::optional<Dtype> dtype_of_type(std::uint32_t type) {
+  for (const auto& [number, dtype] : dense_types) {
+    if (number == type) {
+      return dtype;
+    }
+  }
+  const Dtype block =
+      formats::gguf_dtype(static_cast<int>(std::min<std::uint32_t>(type, sdk::dtype_codes)));
+  return is_known(block) ? std::optional(block) : std::nullopt;
+}
+
+std::optional<std::uint32_t> type_of_dtype(Dtype dtype) {
+  for (const auto& [number, dense] : dense_types) {
+    if (dense == dtype) {
+      return number;
+    }
+  }
+  return is_quantized(dtype) ? std::optional(static_cast<TyDtype>(dtype) - TY_GGUF) : std::nullopt;
+}
+
+std::int64_t alignment_in(const Metadata& metadata) {
+  const auto given = metadata.find("general.alignment");
+  const std::uint32_t alignment =
+      given == metadata.end() ? 32 : given->second.as<std::uint32_t>().value_or(0);
+  if (!std::has_single_bit(alignment) || alignment > (1U << 24)) {
+    fail(ErrorCode::file, "general.alignment is {}; it must be a power of two, up to 2^24",
+         given->second.to_json(4));
+  }
+  return alignment;
+}
+
+class Decoder {
+ public:
+  explicit Decoder(Bytes file) : file_(file) {}
+
+  [[nodiscard]] std::int64_t position() const { return static_cast<std::int64_t>(position_); }
+
+  template <class T>
+  T next(int depth = 0) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      return std::string(as_text(take(next<std::uint64_t>())));
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return next<std::uint8_t>() != 0;
+    } else if constexpr (std::is_same_v<T, MetadataValue>) {
+      return array(depth + 1);
+    } else {
+      return sdk::load<T>(take(sizeof(T)).data());
+    }
+  }
+
+  MetadataValue value() {
+    MetadataValue read;
+    with_next_type([&]<class T>() { read = {next<T>()}; });
+    return read;
+  }
+
+  std::uint64_t count(std::uint64_t limit, std::string_view what) {
+    const auto given = next<std::uint64_t>();
+    if (given > limit) {
+      fail(ErrorCode::file, "its header claims {} {}; at most {} are possible", given, what, limit);
+    }
+    return given;
+  }
+
+ private:
+  Bytes take(std::uint64_t bytes) {
+    if (bytes > file_.size() - position_) {
+      fail(ErrorCode::file,
+           "it ends inside its header: {} more bytes are needed at byte {}, but the file has {}",
+           bytes, position_, file_.size());
+    }
+    position_ += bytes;
+    return file_.subspan(position_ - bytes, bytes);
+  }
+
+  void with_next_type(auto visit) {
+    const auto type = next<std::uint32_t>();
+    std::uint32_t number = 0;
+    ValueTypes::each([&]<class T>() {
+      if (number++ == type) {
+        visit.template operator()<T>();
+      }
+    });
+    if (type >= number) {
+      fail(ErrorCode::file, "the metadata before byte {} has the unknown type {}", position_, type);
+    }
+  }
+
+  MetadataValue array(int depth) {
+    if (depth > deepest_nesting) {
+      fail(ErrorCode::file, "its metadata nests arrays more than {} deep", deepest_nesting);
+    }
+    MetadataValue read;
+    with_next_type([&]<class T>() {
+      constexpr std::uint64_t least_bytes = std::is_arithmetic_v<T> ? sizeof(T) : 8;
+      std::vector<T> items(count(std::min((file_.size() - position_) / least_bytes, items_left_),
+                                 "items in an array"));
+      items_left_ -= items.size();
+      for (auto&& item : items) {
+        item = next<T>(depth);
+      }
+      read = {std::move(items)};
+    });
+    return read;
+  }
+
+  Bytes file_;
+  std::size_t position_ = 0;
+  std::uint64_t items_left_ = 1 << 24;  // in all arrays together
+};
+
+FileEntry read_entry(Decoder& decoder) {
+  FileEntry entry{.name = decoder.next<std::string>()};
+  const auto rank = decoder.next<std::uint32_t>();
+  if (rank > Shape::max_rank) {
+    fail(ErrorCode::file, "tensor '{}' has {} axes; the limit is {}", entry.name, rank,
+         Shape::max_rank);
+  }
+  for (std::uint32_t axis = 0; axis < rank; ++axis) {
+    entry.shape.insert(0, decoder.next<std::int64_t>());
+  }
+  const auto type = decoder.next<std::uint32_t>();
+  entry.dtype = dtype_of_type(type);
+  entry.type = entry.dtype ? std::string(name(*entry.dtype)) : fmt::format("GGUF type {}", type);
+  entry.bytes = entry.dtype ? size_of_entry(entry, *entry.dtype) : 0;
+  entry.offset =
+      static_cast<std::int64_t>(decoder.count(std::uint64_t{1} << 61, "bytes before a tensor"));
+  return entry;
+}
+
+class Encoder {
+ public:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      put(std::uint64_t{value.size()});
+      bytes += value;
+    } else if constexpr (std::is_same_v<T, MetadataValue>) {  // an array within an array
+      std::visit(
+          [&]<class Inner>(const Inner& inner) {
+            if (type_of<Inner>() != array_type) {
+              fail(ErrorCode::argument, "in GGUF, an array of MetadataValues can hold only arrays");
+            }
+            put(inner);
+          },
+          value.value);
+    } else {
+      put(type_of<typename T::value_type>());
+      put(std::uint64_t{value.size()});
+      for (const auto& item : value) {
+        put<typename T::value_type>(item);
+      }
+    }
+  }
+
+  template <class Wanted>
+  static std::uint32_t type_of() {
+    std::uint32_t number = 0;
+    std::uint32_t found = array_type;
+    ValueTypes::each([&]<class T>() {
+      found = std::is_same_v<T, Wanted> ? number : found;
+      ++number;
+    });
+    return found;
+  }
+
+  std::string bytes = "GGUF";
+};
+
+}  // namespace
+
+bool looks_like_gguf(Bytes file) { return as_text(file).starts_with("GGUF"); }
+
+Header read_gguf(Bytes file) {
+  Decoder decoder(file);
+  decoder.next<std::uint32_t>();
+  const auto version = decoder.next<std::uint32_t>();
+  if (version != 0 && (version & 0xffff) == 0) {
+    fail(ErrorCode::file, "it is a big-endian GGUF file; only little-endian ones are read");
+  }
+  if (version != 2 && version != 3) {
+    fail(ErrorCode::file, "it is GGUF version {}; versions 2 and 3 are read", version);
+  }
+  const std::uint64_t tensors = decoder.count(most_tensors, "tensors");
+  const std::uint64_t keys = decoder.count(most_keys, "metadata keys");
+  Header header;
+  while (header.metadata.size() < keys) {
+    const auto key = decoder.next<std::string>();
+    if (!header.metadata.emplace(key, decoder.value()).second) {
+      fail(ErrorCode::file, "it has the metadata key '{}' twice", key);
+    }
+  }
+  while (header.entries.size() < tensors) {
+    header.entries.push_back(read_entry(decoder));
+  }
+  const std::int64_t data = sdk::round_up(decoder.position(), alignment_in(header.metadata));
+  for (FileEntry& entry : header.entries) {
+    entry.offset += data;
+  }
+  return header;
+}
+
+EncodedHeader encode_gguf(const NamedTensors& tensors, const Metadata& metadata) {
+  const std::int64_t alignment = alignment_in(metadata);
+  Encoder encoder;
+  encoder.put(std::uint32_t{3});
+  encoder.put(std::uint64_t{tensors.size()});
+  encoder.put(std::uint64_t{metadata.size()});
+  for (const auto& [key, value] : metadata) {
+    encoder.put(key);
+    // Readers insist on this one's type.
+    const MetadataValue& written =
+        key == "general.alignment" ? MetadataValue{static_cast<std::uint32_t>(alignment)} : value;
+    std::visit(
+        [&]<class T>(const T& typed) {
+          encoder.put(Encoder::type_of<T>());
+          encoder.put(typed);
+        },
+        written.value);
+  }
+  std::int64_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    const std::optional<std::uint32_t> type = type_of_dtype(tensor.dtype());
+    if (!type || tensor.rank() > most_axes) {
+      fail(type ? ErrorCode::shape : ErrorCode::dtype,
+           "'{}' is {}; GGUF has at most 4 axes, and no bool, u8, u32 or f8_e5m2, so use "
+           "safetensors",
+           name, tensor);
+    }
+    encoder.put(name);
+    encoder.put(static_cast<std::uint32_t>(tensor.rank()));
+    for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
+      encoder.put(tensor.extent(axis));
+    }
+    encoder.put(*type);
+    encoder.put(offset);
+    offset += sdk::round_up(byte_size(tensor.dtype(), tensor.count()), alignment);
+  }
+  encoder.bytes.resize(sdk::round_up(std::ssize(encoder.bytes), alignment));
+  return {std::move(encoder.bytes), alignment};
+}
+
+}  // namespace tensoryard::internal

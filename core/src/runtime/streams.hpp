@@ -1,0 +1,108 @@
+// Ordering work across a device's streams.
+//
+// Each stream numbers its submissions, and each storage records the last submission on each stream
+// that used it and that wrote it. Work then waits only on other streams, and only if it must.
+#pragma once
+
+#include <tensoryard/plugin.h>
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tensoryard::internal {
+
+struct StreamState {
+  StreamState(const TyBackend& backend, void* handle, void* native)
+      : backend(backend), handle(handle), native(native) {}
+  ~StreamState() { backend.close_stream(handle); }
+  StreamState(const StreamState&) = delete;
+  StreamState& operator=(const StreamState&) = delete;
+
+  const TyBackend& backend;
+  void* handle;
+  void* native;
+  // Guarded by the scheduler's lock.
+  std::uint64_t submitted = 0;
+  std::uint64_t signalled = 0;
+};
+
+using StreamPointer = std::shared_ptr<StreamState>;
+
+struct Use {
+  StreamPointer stream;
+  std::uint64_t last = 0;
+  std::uint64_t last_write = 0;
+
+  [[nodiscard]] bool has_ended() const { return stream->backend.reached(stream->handle) >= last; }
+};
+
+using Uses = boost::container::small_vector<Use, 1>;
+
+/// Adds `other` to `uses`, as when two pieces of memory become one.
+void merge(Uses& uses, Uses& other);
+
+/// The streams of one device. On a device without any, all of this does nothing.
+class Scheduler {
+ public:
+  Scheduler(const TyBackend* backend, void* device, std::string name);
+  ~Scheduler();
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+
+  [[nodiscard]] bool has_streams() const { return default_ != nullptr; }
+  [[nodiscard]] const StreamPointer& default_stream() const { return default_; }
+  /// `adopted` points to the app's native stream, or is null to make one.
+  StreamPointer open(void* const* adopted);
+  /// Marks the end of the stream's work, so that nothing need ever be queued on it again.
+  void seal(StreamState& stream) noexcept;
+
+  /// Runs `queue` after making `stream` wait for conflicting work, and records the new uses.
+  template <class Queue>
+  void submit(const StreamPointer& stream, std::span<Uses* const> read,
+              std::span<Uses* const> written, Queue queue) {
+    run_due_callbacks();
+    const std::scoped_lock lock(mutex_);
+    before_submission(stream, read, written);
+    queue();
+  }
+
+  /// These block without holding the lock, then raise any fault.
+  void wait(const StreamPointer& stream);
+  void wait_for_all();
+  /// Raise a fault that has shown: on a stream, on those in `uses`, or on any.
+  void check(const StreamPointer& stream);
+  void check(const Uses& uses);
+  void check_all();
+
+  /// Blocks until the uses of some dead storage have ended, or the device is lost.
+  void drain(Uses& uses) noexcept;
+  /// Runs `callback` now if `uses` have ended, and otherwise at some call after they have.
+  void after(Uses uses, std::function<void()> callback);
+
+ private:
+  void before_submission(const StreamPointer& stream, std::span<Uses* const> read,
+                         std::span<Uses* const> written);
+  void follow(StreamState& stream, StreamState& leader, std::uint64_t counter);
+  std::uint64_t signal(StreamState& stream, std::uint64_t counter);
+  void block_on(StreamState& stream, std::uint64_t counter);
+  void take_fault(StreamState& stream);
+  void run_due_callbacks();
+  std::vector<StreamPointer> live_streams();
+
+  const TyBackend* backend_;
+  void* device_;
+  std::string name_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<StreamState>> streams_;
+  StreamPointer default_;
+  std::vector<std::pair<Uses, std::function<void()>>> callbacks_;
+  std::atomic<bool> has_callbacks_ = false;
+};
+
+}  // namespace tensoryard::internal

@@ -1,0 +1,176 @@
+// Making and freeing storage.
+#include "tensor/storage.hpp"
+
+#include <tensoryard/ops.hpp>
+
+#include "runtime/device_state.hpp"
+#include "runtime/errors.hpp"
+#include "tensor/layout.hpp"
+
+namespace tensoryard {
+namespace internal {
+namespace {
+
+/// Gives the storage's one reference to a tensor that views all of it.
+Tensor adopt(Storage& storage, const Shape& shape, Dtype dtype, const DevicePointer& device) {
+  Tensor tensor;
+  TyTensor& view = Access::view(tensor);
+  view.size = sizeof view;
+  view.storage = &storage;
+  view.offset = 0;
+  view.rank = shape.rank();
+  storage.matrices = storage.rows = storage.columns = 1;
+  for (std::int64_t axis = view.rank - 1, stride = 1; axis >= 0; --axis) {
+    const std::int64_t extent = view.shape[axis] = shape[static_cast<int>(axis)];
+    view.strides[axis] = stride;
+    stride *= std::max<std::int64_t>(extent, 1);
+    (axis == view.rank - 1 ? storage.columns
+                           : (axis == view.rank - 2 ? storage.rows : storage.matrices)) *= extent;
+  }
+  storage.size = sizeof(TyStorage);
+  storage.dtype = static_cast<TyDtype>(dtype);
+  storage.by_value = 0;
+  storage.packing = nullptr;
+  storage.packing_id = 0;
+  storage.read_only = false;
+  storage.references.store(1, std::memory_order_relaxed);
+  storage.device = device;
+  return tensor;
+}
+
+ForeignStorage& foreign(Storage::Origin origin, void* buffer, std::int64_t byte_offset,
+                        std::int64_t bytes) {
+  auto& storage = *new ForeignStorage();  // freed by Tensor::release
+  storage.origin = origin;
+  storage.buffer = buffer;
+  storage.byte_offset = byte_offset;
+  storage.bytes = bytes;
+  return storage;
+}
+
+}  // namespace
+
+std::int64_t checked_bytes(const Shape& shape, Dtype dtype) {
+  if (!is_known(dtype)) {
+    fail(ErrorCode::dtype, "{} is not the code of a dtype", static_cast<TyDtype>(dtype));
+  }
+  const std::int64_t count = checked_count(shape);
+  if (is_quantized(dtype)) {
+    const std::int64_t length = shape.rank() > 0 ? shape[shape.rank() - 1] : 1;
+    if (length % info(dtype).block_length != 0) {
+      fail(ErrorCode::shape, "{}{} has rows of {}, which is no multiple of the block size, {}",
+           dtype, shape, length, info(dtype).block_length);
+    }
+  }
+  return byte_size(dtype, count);
+}
+
+Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bool imagined) {
+  return allocate_packed(shape, dtype, device, checked_bytes(shape, dtype), imagined);
+}
+
+Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
+                       std::int64_t bytes, bool imagined) {
+  Storage& storage = imagined || bytes == 0 ? foreign(Storage::Origin::imagined, nullptr, 0, bytes)
+                                            : device->pool.allocate(bytes);
+  return adopt(storage, shape, dtype, device);
+}
+
+Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
+  const Storage& source = storage_of(tensor);
+  ForeignStorage& storage =
+      foreign(Storage::Origin::alias, source.buffer, source.byte_offset, source.bytes);
+  storage.aliased = tensor;
+  Tensor result = adopt(storage, shape, dtype, source.device);
+  storage.read_only = source.read_only;
+  return result;
+}
+
+Tensor whole_storage(const Tensor& tensor) {
+  const Storage& storage = storage_of(tensor);
+  const Shape shape{storage.matrices, storage.rows, storage.columns};
+  return tensor.as_strided(shape, row_major_strides(shape), 0);
+}
+
+}  // namespace internal
+
+using namespace internal;
+
+void Tensor::retain() const noexcept {
+  storage_of(*this).references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Tensor::release() const noexcept {
+  Storage& storage = storage_of(*this);
+  if (storage.references.load(std::memory_order_acquire) != 1 &&
+      storage.references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+    return;
+  }
+  const DevicePointer device = std::move(storage.device);  // may be all that keeps the runtime
+  if (storage.origin == Storage::Origin::pool) {
+    device->pool.release(storage);
+    return;
+  }
+  const std::unique_ptr<ForeignStorage> owned(static_cast<ForeignStorage*>(&storage));
+  if (owned->release) {
+    device->scheduler.after(std::move(owned->uses), std::move(owned->release));
+  }
+}
+
+Tensor empty(const Shape& shape, Dtype dtype, const Device& device) {
+  return allocate(shape, dtype, Access::state(device), false);
+}
+
+Tensor zeros(const Shape& shape, Dtype dtype, const Device& device) {
+  Tensor tensor = empty(shape, dtype, device);
+  fill(0, {.out = is_quantized(dtype) ? tensor.bytes() : tensor});
+  return tensor;
+}
+
+Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, Dtype dtype,
+                  const Device& device) {
+  if (const std::int64_t needed = checked_bytes(shape, dtype); needed != std::ssize(bytes)) {
+    fail(ErrorCode::shape, "{}{} takes {} bytes, but {} were given", dtype, shape, needed,
+         bytes.size());
+  }
+  Tensor tensor = empty(shape, dtype, device);
+  if (device.is_host()) {
+    std::ranges::copy(bytes, static_cast<std::byte*>(tensor.mutable_data()));
+  } else if (!bytes.empty()) {
+    Access::state(device)->upload(tensor, 0, bytes);
+  }
+  return tensor;
+}
+
+Tensor borrow(void* buffer, const Shape& shape, Dtype dtype, const Device& device,
+              BorrowOptions options) {
+  const bool is_empty = checked_bytes(shape, dtype) == 0;
+  const Shape strides = options.strides.value_or(row_major_strides(shape));
+  if (strides.rank() != shape.rank()) {
+    fail(ErrorCode::shape,
+         "borrow: the shape is {} but the strides are {}; their lengths must match", shape,
+         strides);
+  }
+  const bool is_whole = is_empty || strides == row_major_strides(shape);
+  if (is_quantized(dtype) && !is_whole) {
+    fail(ErrorCode::shape, "borrow: {} needs row-major strides; borrow the whole and take a view",
+         dtype);
+  }
+  const std::uintptr_t address =
+      (device.is_host() ? reinterpret_cast<std::uintptr_t>(buffer) : 0) + options.byte_offset;
+  if (!is_empty && (buffer == nullptr || address % alignment_of(dtype) != 0)) {
+    fail(ErrorCode::argument, "borrow: {} data must be neither null nor off a multiple of {} bytes",
+         dtype, alignment_of(dtype));
+  }
+  const Reach reach = is_empty ? Reach{} : reach_of(shape, strides, 0);
+  ForeignStorage& storage = foreign(Storage::Origin::borrowed, buffer,
+                                    options.byte_offset + byte_size(dtype, reach.first),
+                                    byte_size(dtype, reach.end - reach.first));
+  const Tensor whole = adopt(storage, is_whole ? shape : Shape{reach.end - reach.first}, dtype,
+                             Access::state(device));
+  storage.read_only = options.read_only;
+  storage.release = std::move(options.release);
+  return whole.as_strided(shape, strides, -reach.first);
+}
+
+}  // namespace tensoryard

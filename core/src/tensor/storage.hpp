@@ -1,0 +1,88 @@
+// The memory behind tensors, and the core's way into the public handles.
+#pragma once
+
+#include <tensoryard/tensor.hpp>
+#include <utility>
+
+#include "runtime/streams.hpp"
+
+namespace tensoryard::internal {
+
+using DevicePointer = std::shared_ptr<DeviceState>;
+
+struct Storage : TyStorage {
+  enum class Origin : std::uint8_t {
+    pool,
+    borrowed,  ///< the app's memory
+    mapped,    ///< part of a file
+    alias,     ///< another storage's bytes
+    imagined,  ///< no memory: a result in a rehearsal, or an empty one
+  };
+
+  std::atomic<std::int32_t> references = 1;
+  Origin origin = Origin::pool;
+  bool read_only = false;
+  std::uint8_t packing_id = 0;  ///< 0 if not packed
+  DevicePointer device;
+  /// Pooled memory keeps these when it is reused, so its next writer waits for its last reader.
+  Uses uses;
+};
+
+/// A storage whose memory is not the pool's.
+struct ForeignStorage : Storage {
+  std::function<void()> release;
+  Tensor aliased;
+};
+
+struct Access {
+  static const TyTensor& view(const Tensor& tensor) { return tensor.view_; }
+  static TyTensor& view(Tensor& tensor) { return tensor.view_; }
+  static const DevicePointer& state(const Device& device) { return device.state_; }
+  static Device device(DevicePointer state) { return Device(std::move(state)); }
+  static Stream stream(std::shared_ptr<StreamLease> lease) { return Stream(std::move(lease)); }
+  static const std::shared_ptr<StreamLease>& lease(const StreamScope& scope) {
+    return scope.stream_.lease_;
+  }
+  static const StreamScope* outer(const StreamScope& scope) { return scope.outer_; }
+};
+
+inline const TyTensor& raw(const Tensor& tensor) { return Access::view(tensor); }
+
+inline Storage& storage_of(const Tensor& tensor) {
+  return *static_cast<Storage*>(const_cast<TyStorage*>(raw(tensor).storage));
+}
+
+/// The storage that owns a tensor's memory and records its uses.
+inline Storage& root_of(const Tensor& tensor) {
+  Storage& storage = storage_of(tensor);
+  return storage.origin == Storage::Origin::alias
+             ? root_of(static_cast<ForeignStorage&>(storage).aliased)
+             : storage;
+}
+
+inline const DevicePointer& device_of(const Tensor& tensor) { return storage_of(tensor).device; }
+
+/// The size of a contiguous tensor. Refuses a shape that the dtype cannot have.
+std::int64_t checked_bytes(const Shape& shape, Dtype dtype);
+
+/// A fresh contiguous tensor. It has no memory if `imagined`.
+Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bool imagined);
+
+/// The same, with `bytes` bytes in place of what its elements would take.
+Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
+                       std::int64_t bytes, bool imagined);
+
+/// All of a tensor's storage, read as another dtype and shape of the same size.
+Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype);
+
+/// All of a tensor's storage, in its base shape.
+Tensor whole_storage(const Tensor& tensor);
+
+/// What the address of a dtype's elements or blocks must be a multiple of.
+inline int alignment_of(Dtype dtype) {
+  int alignment = info(dtype).block_bytes;
+  formats::visit_format(dtype, [&]<class Block>() { alignment = alignof(Block); });
+  return alignment;
+}
+
+}  // namespace tensoryard::internal
