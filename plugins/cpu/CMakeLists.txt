@@ -1,0 +1,32 @@
+find_package(hwy 1.0.3 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp reference/*.cpp tuned/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS tuned/simd/*.cpp)
+
+# Neither flag changes a result; both let loops with sqrt or comparisons vectorize.
+set(float_flags -ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+tensoryard_add_plugin(cpu ${sources})
+target_include_directories(tensoryard_cpu PRIVATE .)
+target_compile_options(tensoryard_cpu PRIVATE ${float_flags})
+
+# Compiles tuned/simd for one instruction set. The arguments pick Highway's target. Only its headers
+# are used: its library times the CPU's clock when loaded, and only its asserts would call it.
+function(add_instruction_set name)
+  add_library(cpu_${name} OBJECT ${simd_sources})
+  target_include_directories(cpu_${name} PRIVATE .)
+  target_include_directories(cpu_${name} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(cpu_${name} PRIVATE TY_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_IS_DEBUG_BUILD=0 ${ARGN})
+  target_compile_options(cpu_${name} PRIVATE ${float_flags} -Wno-psabi)
+  target_link_libraries(cpu_${name} PRIVATE tensoryard::sdk)
+  target_link_libraries(tensoryard_cpu PRIVATE cpu_${name})
+endfunction()
+
+add_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 HWY_BASELINE_TARGETS=HWY_AVX2)
+  add_instruction_set(avx512 HWY_BASELINE_TARGETS=HWY_AVX3)
+endif()
+
+install(TARGETS tensoryard_cpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensoryard)

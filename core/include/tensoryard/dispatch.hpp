@@ -29,6 +29,15 @@ struct OptionInfo {
   std::vector<std::string_view> choices;
 };
 
+/// How closely a backend must agree with the reference kernel. docs/ops.md gives the bounds.
+enum class Accuracy : std::uint8_t {
+  exact,      ///< the same bits
+  rounded,    ///< each value to within its dtype's rounding
+  summed,     ///< to within the rounding of a sum, in the L2 norm
+  product,    ///< as `precision` promises
+  quantized,  ///< no more error than the reference's
+};
+
 /// Every op also takes `dtype`, `device` and `out`.
 struct OpInfo {
   std::string_view name;
@@ -37,6 +46,7 @@ struct OpInfo {
   std::vector<OptionInfo> options;
   /// Calls that cover the op, as command-line arguments with the dtypes left out.
   std::vector<std::string_view> cases;
+  Accuracy accuracy = Accuracy::exact;
 };
 
 TY_API const std::vector<const OpInfo*>& ops();

@@ -115,7 +115,9 @@ void infer(Call& call) {
   }
 }
 
-OpInfo describe(std::string_view name, int arity) {
+OpInfo describe(std::string_view name, int arity, Kind kind) {
+  const Accuracy accuracy =
+      kind == Kind::real || name == Pow::name ? Accuracy::rounded : Accuracy::exact;
   const OperandInfo a{.name = "a", .takes_scalar = true};
   const OperandInfo b{.name = "b", .takes_scalar = true};
   if (name == Where::name) {
@@ -135,18 +137,19 @@ OpInfo describe(std::string_view name, int arity) {
             {"[3,256] min=0 max=1", "[4,37] min=[37]", "[9] max=0.5"}};
   }
   if (arity == 1) {
-    return {name, "Elementwise", {{"x"}}, {}, {"[3,256]", "[2,5,37]", "[]"}};
+    return {name, "Elementwise", {{"x"}}, {}, {"[3,256]", "[2,5,37]", "[]"}, accuracy};
   }
   return {name,
           "Elementwise, with broadcasting",
           {a, b},
           {},
-          {"[3,256] [3,256]", "[2,1,37] [5,1]", "[41] 3", "0.3 [41]", "[0,4] [4]"}};
+          {"[3,256] [3,256]", "[2,1,37] [5,1]", "[41] 3", "0.3 [41]", "[0,4] [4]"},
+          accuracy};
 }
 
 template <class Formula>
 const Op& definition() {
-  static const Op op{.info = describe(Formula::name, Formula::arity),
+  static const Op op{.info = describe(Formula::name, Formula::arity, Formula::kind),
                      .infer = infer<Formula>,
                      .converts_operands = true};
   return op;

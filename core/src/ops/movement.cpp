@@ -197,7 +197,8 @@ const Op& quantize_op() {
                .operands = {{"x", floats},
                             {.name = "importance", .kind = floats, .is_optional = true}},
                .cases = {"[3,96] dtype=q8_0", "[2,544] dtype=q4_0", "[3,256] dtype=q2_k",
-                         "[3,256] dtype=q4_k", "[2,512] dtype=q6_k", "[256] dtype=iq4_xs"}},
+                         "[3,256] dtype=q4_k", "[2,512] dtype=q6_k", "[256] dtype=iq4_xs"},
+               .accuracy = Accuracy::quantized},
       .infer = infer_quantize};
   return op;
 }

@@ -79,7 +79,8 @@ const Op& rms_norm_op() {
                .operands = {{"x", floats}, weight_operand},
                .options = {{"eps", OptionInfo::Kind::number, rms_eps}},
                .cases = {"[2,3,256] weight=[256]", "[5,37] eps=0.5 dtype=f32",
-                         "[2,2500] weight=[2500]", "[3,1]"}},
+                         "[2,2500] weight=[2500]", "[3,1]"},
+               .accuracy = Accuracy::summed},
       .infer = infer_norm,
       .decompose = decompose_norm<Norm::rms>};
   return op;
@@ -94,7 +95,8 @@ const Op& layer_norm_op() {
            .operands = {{"x", floats}, weight_operand, bias_operand},
            .options = {{"eps", OptionInfo::Kind::number, layer_eps}},
            .cases = {"[2,3,256] weight=[256] bias=[256]", "[5,37] eps=0.5 dtype=f32",
-                     "[2,2500] bias=[2500]"}},
+                     "[2,2500] bias=[2500]"},
+           .accuracy = Accuracy::summed},
       .infer = infer_norm,
       .decompose = decompose_norm<Norm::layer>};
   return op;
@@ -113,7 +115,8 @@ const Op& norm_modulate_op() {
                            {"norm", OptionInfo::Kind::choice, 0, {"rms", "layer"}}},
                .cases = {"[2,3,256] [2,1,256] [2,1,256]",
                          "[4,37] [4,37] [37] weight=[37] bias=[37] norm=layer eps=0.1",
-                         "[2,1100] [1100] [2,1] weight=[1100] dtype=f32"}},
+                         "[2,1100] [1100] [2,1] weight=[1100] dtype=f32"},
+               .accuracy = Accuracy::summed},
       .infer = infer_norm_modulate,
       .decompose = decompose_norm_modulate,
       .rounds_once = false};
@@ -125,7 +128,8 @@ const Op& softmax_op() {
                               .summary = "exp(x) over its sum along an axis; a row of -inf gives 0",
                               .operands = {{"x", floats}},
                               .options = {{"axis", OptionInfo::Kind::integer, -1}},
-                              .cases = {"[3,256]", "[2,7,5] axis=1", "[2,1500] dtype=f32", "[1]"}},
+                              .cases = {"[3,256]", "[2,7,5] axis=1", "[2,1500] dtype=f32", "[1]"},
+                              .accuracy = Accuracy::summed},
                      .infer = infer_softmax};
   return op;
 }

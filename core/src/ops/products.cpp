@@ -111,7 +111,8 @@ const Op& linear_op() {
                .options = {precision_option()},
                .cases = {"[1,512] [67,512]", "[2,3,256] [33,256] bias=[33]",
                          "[29,768] [40,768] dtype=f32", "[14,512] [35,512] precision=fast",
-                         "[256] [1,256]", "[5,77] [19,77]", "[2,0] [3,0] bias=[3]"}},
+                         "[256] [1,256]", "[5,77] [19,77]", "[2,0] [3,0] bias=[3]"},
+               .accuracy = Accuracy::product},
       .infer = infer_linear,
       .decompose = decompose_linear};
   return op;
@@ -124,7 +125,8 @@ const Op& matmul_op() {
                .operands = {{"a", floats}, {"b", floats}},
                .options = {precision_option()},
                .cases = {"[15,256] [256,256]", "[2,1,3,17] [4,17,35]", "[1,33] [33,1]",
-                         "[3,20,64] [64,9] dtype=f32", "[2,0] [0,3]"}},
+                         "[3,20,64] [64,9] dtype=f32", "[2,0] [0,3]"},
+               .accuracy = Accuracy::product},
       .infer = infer_matmul};
   return op;
 }

@@ -41,14 +41,16 @@ void infer_extreme(Call& call) {
   call.returns_only(GivesIndex ? i64 : call.working);
 }
 
-Op reduction(std::string_view name, std::string_view summary, void (*infer)(Call&)) {
+Op reduction(std::string_view name, std::string_view summary, void (*infer)(Call&),
+             Accuracy accuracy = Accuracy::exact) {
   return {.info = {.name = name,
                    .summary = summary,
                    .operands = {{"x"}},
                    .options = {{"axis", OptionInfo::Kind::integer},
                                {"keepdims", OptionInfo::Kind::flag, false}},
                    .cases = {"[3,256] axis=1", "[4,5,67] axis=0 keepdims=true", "[3,5,7]",
-                             "[2,20000] axis=-1", "[]"}},
+                             "[2,20000] axis=-1", "[]"},
+                   .accuracy = accuracy},
           .infer = infer};
 }
 
@@ -56,8 +58,8 @@ enum Which : std::uint8_t { sum_op, mean_op, min_op, max_op, argmin_op, argmax_o
 
 const std::array<Op, 6>& definitions() {
   static const std::array ops{
-      reduction("sum", "The sum; i64 for integers", infer_sum),
-      reduction("mean", "The mean; f32 for integers", infer_mean),
+      reduction("sum", "The sum; i64 for integers", infer_sum, Accuracy::summed),
+      reduction("mean", "The mean; f32 for integers", infer_mean, Accuracy::summed),
       reduction("min", "The least value, or NaN if there is one", infer_extreme<false>),
       reduction("max", "The greatest value, or NaN if there is one", infer_extreme<false>),
       reduction("argmin", "The first index of min", infer_extreme<true>),

@@ -131,7 +131,7 @@ void Tensor::read(Dtype dtype, void* values) const {
   if (device().is_host()) {
     cast(*this, {.out = target});
   } else if (dtype == this->dtype()) {
-    copy_across(*this, target);
+    copy_across(unpacked(*this), target);
   } else {
     cast(unpacked(*this).to(host), {.out = target});
   }

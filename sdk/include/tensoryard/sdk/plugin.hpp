@@ -85,11 +85,10 @@ class Kernels {
   }
 
   static TyStatus prepare(const TyCall* call, std::int64_t* scratch_bytes) {
-    std::optional<std::int64_t> bytes;
-    const TyStatus status = guard(
-        call->error, [&] { bytes = static_cast<Entry*>(call->user_data)->prepare(Call(*call)); });
-    *scratch_bytes = bytes.value_or(0);
-    return status == TY_OK && !bytes ? TY_DECLINED : status;
+    const TyStatus status = guard(call->error, [&] {
+      *scratch_bytes = static_cast<Entry*>(call->user_data)->prepare(Call(*call)).value_or(-1);
+    });
+    return status == TY_OK && *scratch_bytes < 0 ? TY_DECLINED : status;
   }
 
   template <class T>

@@ -1,0 +1,115 @@
+// Making, moving and converting values.
+#include <tensoryard/formats/quantize.hpp>
+
+#include "reference/reference.hpp"
+
+namespace tensoryard::cpu::reference {
+namespace {
+
+void fill(const Call& call) {
+  const TyValue& value = call.option(0);
+  for_each(call, sdk::walk(call.result()), [&](auto at) {
+    if (value.kind == TY_INTEGER) {
+      write(call.result(), at[0], value.integer);
+    } else {
+      write(call.result(), at[0], value.real);
+    }
+  });
+}
+
+void arange(const Call& call) {
+  const View out = call.result();
+  const TyValue& start = call.option(1);
+  const TyValue& step = call.option(2);
+  call.parallel_ranges(out.count(), 16384, [&](int64_t first, int64_t end, int /*worker*/) {
+    for (int64_t index = first; index < end; ++index) {
+      const int64_t element = out.offset() + (index * out.stride(0));
+      if (start.kind == TY_INTEGER && step.kind == TY_INTEGER) {
+        // The product may wrap; the sum is in range.
+        write(out, element,
+              static_cast<int64_t>(start.integer +
+                                   (static_cast<std::uint64_t>(index) * step.integer)));
+      } else {
+        write(out, element, start.real + (static_cast<double>(index) * step.real));
+      }
+    }
+  });
+}
+
+void copy_view(const Call& call, View from, View to) {
+  for_each(call, sdk::walk(from, to), [&](auto at) { copy_element(from, at[0], to, at[1]); });
+}
+
+void cast(const Call& call) { copy_view(call, call.operand(0), call.result()); }
+
+void concat(const Call& call) {
+  const auto axis = static_cast<int>(call.option(0).integer);
+  int64_t first = 0;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    const View part = call.operand(index);
+    copy_view(call, part, call.result().narrowed(axis, first, part.extent(axis)));
+    first += part.extent(axis);
+  }
+}
+
+void dequantize(const Call& call) {
+  const auto walk = sdk::walk(call.operand(0), call.result());
+  call.parallel_ranges(walk.count(), 4096, [&](int64_t first, int64_t end, int /*worker*/) {
+    Values values(call.operand(0));
+    for (int64_t index = first; index < end; ++index) {
+      write(call.result(), walk[index][1], values[walk[index][0]]);
+    }
+  });
+}
+
+template <class Block>
+void quantize_blocks(const Call& call) {
+  constexpr int64_t length = Block::format.length;
+  const View x = call.operand(0);
+  const View importance = call.operand(1);
+  const auto walk = sdk::walk(x, importance, call.result());
+  for (int64_t first = 0; first < walk.count(); first += length) {
+    std::array<float, length> values{};
+    std::array<float, length> weights{};
+    for (int64_t at = 0; at < length; ++at) {
+      values[at] = static_cast<float>(read(x, walk[first + at][0]));
+      weights[at] = importance ? static_cast<float>(read(importance, walk[first + at][1])) : 1;
+    }
+    Block* const block = call.result().base<Block>() + (walk[first][2] / length);
+    if (!formats::quantize(values.data(), importance ? weights.data() : nullptr, 1, block)) {
+      throw sdk::unquantizable(first / x.extent(-1));
+    }
+  }
+}
+
+void quantize(const Call& call) {
+  formats::visit_format(call.result().dtype(),
+                        [&]<class Block>() { quantize_blocks<Block>(call); });
+}
+
+}  // namespace
+
+void add_movement(sdk::Kernels& kernels) {
+  using namespace sdk;
+  kernels.add({.op = "fill", .result = any_dense, .options = "value", .run = fill});
+  kernels.add({.op = "arange", .result = any_dense, .options = "stop start step", .run = arange});
+  kernels.add({.op = "copy",
+               .operands = {any_dense},
+               .result = any_dense,
+               .flags = TY_IN_PLACE,
+               .run = cast});
+  kernels.add({.op = "cast", .operands = {any_dense}, .result = any_dense, .run = cast});
+  kernels.add({.op = "concat",
+               .operands = {any_dense},
+               .result = any_dense,
+               .options = "axis",
+               .run = concat});
+  kernels.add(
+      {.op = "dequantize", .operands = {any_quantized}, .result = any_float, .run = dequantize});
+  kernels.add({.op = "quantize",
+               .operands = {any_float, any_float},
+               .result = any_quantized.with(TY_UNIT_STRIDE),
+               .run = quantize});
+}
+
+}  // namespace tensoryard::cpu::reference

@@ -1,0 +1,50 @@
+#include "tuned/instruction_sets.hpp"
+
+namespace tensoryard::cpu {
+
+namespace portable {
+void add_kernels(sdk::Kernels& kernels);
+}
+namespace avx2 {
+void add_kernels(sdk::Kernels& kernels);
+}
+namespace avx512 {
+void add_kernels(sdk::Kernels& kernels);
+void add_kernels_with_bf16(sdk::Kernels& kernels);
+}  // namespace avx512
+
+namespace {
+
+#ifdef __x86_64__
+// These also ask whether the operating system saves the registers. Every CPU with AVX2 has F16C.
+bool has_avx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi2");
+}
+
+bool has_avx512() {
+  return has_avx2() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+}
+
+bool has_avx512_bf16() { return has_avx512() && __builtin_cpu_supports("avx512bf16"); }
+#endif
+
+constexpr std::array best_first{
+#ifdef __x86_64__
+    InstructionSet{"avx512_bf16", has_avx512_bf16, avx512::add_kernels_with_bf16},
+    InstructionSet{"avx512", has_avx512, avx512::add_kernels},
+    InstructionSet{"avx2", has_avx2, avx2::add_kernels},
+#endif
+    InstructionSet{"portable", [] { return true; }, portable::add_kernels}};
+
+}  // namespace
+
+const InstructionSet& best_instruction_set(std::string_view limit) {
+  const auto* const named = std::ranges::find_if(
+      best_first, [&](const InstructionSet& set) { return set.name == limit; });
+  return *std::find_if(named != best_first.end() ? named : best_first.begin(), best_first.end(),
+                       [](const InstructionSet& set) { return set.is_supported(); });
+}
+
+}  // namespace tensoryard::cpu

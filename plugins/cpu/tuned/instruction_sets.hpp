@@ -1,0 +1,17 @@
+// The files in simd/ are compiled once for each instruction set, into a namespace of its name.
+#pragma once
+
+#include <tensoryard/sdk/plugin.hpp>
+
+namespace tensoryard::cpu {
+
+struct InstructionSet {
+  const char* name;
+  bool (*is_supported)();
+  void (*add_kernels)(sdk::Kernels&);
+};
+
+/// The best that this CPU has, and no better than the one named `limit`, if that is a name of one.
+const InstructionSet& best_instruction_set(std::string_view limit);
+
+}  // namespace tensoryard::cpu

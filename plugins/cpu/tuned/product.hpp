@@ -1,0 +1,87 @@
+// linear and matmul: one driver, which does the staging, blocking, threading and epilogue, over
+// engines, which supply the innermost loops for one kind of weights on one instruction set.
+//
+// Weights lie in panels of a few output columns, one column to a vector lane, so a tile broadcasts
+// activations and never sums across lanes. Packed weights are whole panels, one after another, so a
+// thread reads one sequential stream. Plain weights are made into panels a piece at a time.
+//
+// Activations lie in tiles of a few rows. A tile holds, for each step of 32 along K, one record for
+// each row, so a loop reaches them all from one pointer.
+#pragma once
+
+#include "tuned/strips.hpp"
+
+namespace tensoryard::cpu {
+
+inline constexpr int step_length = 32;
+inline constexpr int most_tile_rows = 12;
+
+/// Part of a weight matrix: `columns` output columns, each `depth` long. Strides are in elements.
+struct Slab {
+  const std::byte* data;
+  Dtype dtype;
+  int64_t column_stride;
+  int64_t depth_stride;
+  int64_t columns;
+  int64_t depth;
+};
+
+/// sums[row][column] = start[row * start_stride + column] + the product over `blocks` blocks.
+struct TileWork {
+  const std::byte* records;
+  const std::byte* panel;
+  int64_t blocks;
+  const float* start;
+  int64_t start_stride;
+  float* sums;
+};
+
+struct Engine {
+  int panel_width;
+  int block_length;  ///< along K; a multiple of `step_length`, to which K is padded with zeros
+  int block_bytes;   ///< of a panel
+  int piece_depth;   ///< how much of K to do at once: what keeps a panel in the cache, and sums
+                     ///< short
+  int record_bytes;
+  int tile_rows;
+
+  /// Writes the records of one row, `stride` bytes apart.
+  void (*stage)(const float* values, int64_t steps, std::byte* records, int64_t stride);
+  void (*pack)(const Slab& weights, std::byte* panel);
+  /// Undoes `pack` for whole blocks of one column.
+  void (*extract)(const std::byte* panel, int column, int64_t blocks, std::byte* plain);
+  std::array<void (*)(const TileWork&), most_tile_rows> tiles;  ///< for 1, 2, ... rows
+
+  [[nodiscard]] int64_t panel_bytes(int64_t depth) const {
+    return sdk::ceil_div(depth, block_length) * block_bytes;
+  }
+};
+
+/// For a few rows on plain weights, where making panels would cost more than the product:
+/// sums[row] = one weight row of `depth` elements times the f32 row at x + row * stride.
+using Dot = void (*)(const std::byte* weights, int64_t depth, const float* x, int64_t stride,
+                     float* sums);
+inline constexpr int most_dot_rows = 4;
+using Dots = std::array<Dot, most_dot_rows>;
+
+/// What one instruction set supplies for one call.
+struct ProductTools {
+  const Engine& engine;
+  const Dots* dots;  ///< null if there are none for these weights
+  Convert convert;
+};
+
+enum class ProductOp : std::uint8_t { linear, matmul };
+
+/// Declines weights whose blocks or panels the view cuts through.
+std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const ProductTools& tools);
+void run_product(const Call& call, ProductOp op, const ProductTools& tools);
+
+// Packed storages.
+int64_t packed_bytes(const Engine& engine, const TyStorage& plain);
+void pack_storage(const Call& call, const Engine& engine);
+void unpack_storage(const Call& call, const Engine& engine);
+/// The blocks that hold `length` elements from `first`, which starts one, in one row.
+void extract(const Engine& engine, View packed, int64_t first, int64_t length, std::byte* plain);
+
+}  // namespace tensoryard::cpu

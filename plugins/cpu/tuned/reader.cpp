@@ -1,0 +1,174 @@
+#include "tuned/reader.hpp"
+
+#include "ids.hpp"
+
+namespace tensoryard::cpu {
+namespace {
+
+class Reader {
+ public:
+  Reader(View view, const ReadingTools& tools)
+      : view_(view),
+        convert_(tools.convert),
+        decode_(tools.decoder(view.dtype())),
+        packer_(view.is_packed() ? tools.packer(view.dtype()) : nullptr),
+        unit_(packer_ != nullptr ? packer_->block_length : info(view.dtype()).block_length) {}
+
+  /// Reads `count` elements, `step` apart from the storage's element `first` on.
+  void read(int64_t first, int64_t step, int64_t count, const Run& to) const {
+    if (packer_ == nullptr && decode_ == nullptr) {
+      convert_({view_.at(first), view_.dtype(), step}, to, count);
+    } else if (packer_ == nullptr && step == 1 && first % unit_ == 0 && count % unit_ == 0 &&
+               to.step == 1 && is_vector_float(to.dtype)) {
+      decode_(view_.at(first), count, {to.data, to.dtype});
+    } else {
+      for (int64_t done = 0; done < count;) {
+        done += read_window(first + (done * step), step, count - done, to.after(done));
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t widest_window = 1024;
+
+  /// Decodes the blocks at the start of a run, within one row, and takes from them what it can.
+  [[nodiscard]] int64_t read_window(int64_t first, int64_t step, int64_t count,
+                                    const Run& to) const {
+    const int64_t columns = view_.storage().columns;
+    const int64_t lead = first % columns % unit_;
+    const int64_t start = first - lead;
+    const int64_t wanted = step > 0 && step < unit_ ? lead + ((count - 1) * step) + 1 : 1;
+    const int64_t length =
+        std::min({sdk::round_up(wanted, unit_), widest_window, columns - (start % columns)});
+
+    alignas(64) std::array<std::byte, widest_window * sizeof(float)> extracted;
+    alignas(64) std::array<float, widest_window> decoded;
+    Run window{extracted.data(), view_.dtype()};
+    if (packer_ != nullptr) {
+      extract(*packer_, view_, start, length, extracted.data());
+    } else {
+      window.data = view_.at(start);
+    }
+    if (decode_ != nullptr) {
+      decode_(window.data, length, {run_of(decoded.data()).data, f32});
+      window = run_of(decoded.data());
+    }
+    const int64_t within =
+        step == 0 ? count
+                  : std::min(count, ((step > 0 ? length - 1 - lead : lead) / std::abs(step)) + 1);
+    convert_({window.after(lead).data, window.dtype, step}, to, within);
+    return within;
+  }
+
+  View view_;
+  Convert convert_;
+  Decode decode_;
+  const Engine* packer_;
+  int64_t unit_;  // the elements that must be decoded together
+};
+
+/// The axis along which a view's elements lie closest; the last if several do.
+int closest_axis(View view) {
+  int closest = view.rank() - 1;
+  const auto distance = [&](int axis) {
+    return view.extent(axis) == 1 || view.stride(axis) == 0 ? INT64_MAX
+                                                            : std::abs(view.stride(axis));
+  };
+  for (int axis = view.rank() - 2; axis >= 0; --axis) {
+    closest = distance(axis) < distance(closest) ? axis : closest;
+  }
+  return closest;
+}
+
+/// When the two views run along different axes, works in squares that stay in the cache.
+void copy_in_tiles(const Call& call, const Reader& reader, View from, View to) {
+  constexpr int64_t across = 32;
+  const int64_t along = is_quantized(from.dtype()) ? 256 : 32;
+  const auto matrices = sdk::walk(from.without_last(2), to);
+  const int64_t bands = sdk::ceil_div(from.extent(-2), across);
+  const int64_t grain = sdk::ceil_div(elements_per_task, across * from.extent(-1));
+  call.parallel_ranges(
+      matrices.count() * bands, grain, [&](int64_t first, int64_t end, int /*worker*/) {
+        for (int64_t band = first; band < end; ++band) {
+          const auto at = matrices[band / bands];
+          const int64_t top = band % bands * across;
+          for (int64_t left = 0; left < from.extent(-1); left += along) {
+            for (int64_t row = top; row < std::min(top + across, from.extent(-2)); ++row) {
+              reader.read(at[0] + (row * from.stride(-2)) + (left * from.stride(-1)),
+                          from.stride(-1), std::min(along, from.extent(-1) - left),
+                          {to.at(at[1] + (row * to.stride(-2)) + (left * to.stride(-1))),
+                           to.dtype(), to.stride(-1)});
+            }
+          }
+        }
+      });
+}
+
+}  // namespace
+
+void copy_view(const Call& call, View from, View to, const ReadingTools& tools) {
+  const Reader reader(from, tools);
+  const int source_axis = closest_axis(from);
+  const int target_axis = closest_axis(to);
+  if (source_axis != target_axis && from.stride(target_axis) != 0 && from.count() > 0) {
+    // Blocks are best read along their axis, and plain elements best written along theirs.
+    const bool follows_source = is_quantized(from.dtype()) || from.is_packed();
+    const int last = follows_source ? source_axis : target_axis;
+    const int second = follows_source ? target_axis : source_axis;
+    const auto arranged = [&](View view) {
+      return View(view.with_last(second)).with_last(last - (last > second ? 1 : 0));
+    };
+    copy_in_tiles(call, reader, arranged(from), arranged(to));
+    return;
+  }
+  const auto walk = sdk::walk(from.with_last(target_axis), to.with_last(target_axis));
+  call.parallel_ranges(
+      walk.count(), 2 * elements_per_task, [&](int64_t first, int64_t end, int /*worker*/) {
+        walk.runs(first, end, [&](const auto& at, int64_t length) {
+          reader.read(at[0], walk.steps()[0], length, {to.at(at[1]), to.dtype(), walk.steps()[1]});
+        });
+      });
+}
+
+void embedding(const Call& call, const ReadingTools& tools) {
+  const View table = call.operand(0);
+  const View ids = call.operand(1);
+  const View out = call.result();
+  check_ids(ids, table.extent(0));
+  const Reader reader(table, tools);
+  const auto walk = sdk::walk(ids, out);
+  const int64_t width = table.extent(1);
+  call.parallel_ranges(
+      walk.count(), sdk::ceil_div(elements_per_task, width),
+      [&](int64_t first, int64_t end, int /*worker*/) {
+        for (int64_t index = first; index < end; ++index) {
+          const auto at = walk[index];
+          reader.read(table.offset() + (ids.read<int64_t>(at[0]) * table.stride(0)),
+                      table.stride(1), width, {out.at(at[1]), out.dtype(), out.stride(-1)});
+        }
+      });
+}
+
+void concat(const Call& call, const ReadingTools& tools) {
+  const auto axis = static_cast<int>(call.option(0).integer);
+  int64_t first = 0;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    const View part = call.operand(index);
+    copy_view(call, part, call.result().narrowed(axis, first, part.extent(axis)), tools);
+    first += part.extent(axis);
+  }
+}
+
+void fill(const Call& call, const ReadingTools& tools) {
+  TyValue value = call.option(0);
+  const bool is_whole = value.kind == TY_INTEGER;
+  const TyStorage storage{.buffer = is_whole ? static_cast<void*>(&value.integer) : &value.real,
+                          .dtype = is_whole ? TY_I64 : TY_F64};
+  TyTensor repeated = call.result().raw();
+  repeated.storage = &storage;
+  repeated.offset = 0;
+  std::ranges::fill(repeated.strides, 0);
+  copy_view(call, repeated, call.result(), tools);
+}
+
+}  // namespace tensoryard::cpu

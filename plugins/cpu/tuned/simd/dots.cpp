@@ -1,0 +1,50 @@
+// Plain weight rows against a few f32 rows: each weight is read once, in order, and decoded to f32.
+#include "tuned/simd/decode.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::TY_ISA {
+namespace {
+
+/// `Weight` is a block, or a dense element.
+template <class Weight, int Rows>
+void dot(const std::byte* weights, int64_t depth, const float* x, int64_t stride, float* sums) {
+  std::array<Pair, Rows> now;
+  now.fill(both(splat(0)));
+  std::array<Pair, Rows> next = now;  // they take turns, to keep more additions in flight
+  const auto take = [&](int64_t index, Pair values) TY_LAMBDA {
+#pragma GCC unroll 4
+    for (int row = 0; row < Rows; ++row) {
+      const float* const from = x + (row * stride) + index;
+      const Pair sum = mul_add(values, {load(df, from), load(df, from + lanes)}, now[row]);
+      now[row] = Rows <= 2 ? next[row] : sum;
+      next[row] = Rows <= 2 ? sum : next[row];
+    }
+  };
+  if constexpr (sdk::Element<Weight>) {
+    const Strip strip{const_cast<std::byte*>(weights), sdk::dtype_of<Weight>};
+    for_pairs(depth, [&](int64_t index, auto count)
+                         TY_LAMBDA { take(index, AnyFloat::read(strip, index, count)); });
+  } else {
+    for_decoded<Weight>(weights, depth, take);
+  }
+#pragma GCC unroll 4
+  for (int row = 0; row < Rows; ++row) {
+    sums[row] = sum_of(now[row] + next[row]);
+  }
+}
+
+template <class Weight>
+constexpr Dots dots{dot<Weight, 1>, dot<Weight, 2>, dot<Weight, 3>, dot<Weight, 4>};
+
+}  // namespace
+
+const Dots* dots_for(Dtype dtype) {
+  const Dots* found = nullptr;
+  sdk::Types<float, Float16, Bfloat16>::each(
+      [&]<class T>() { found = dtype == sdk::dtype_of<T> ? &dots<T> : found; });
+  formats::visit_format(dtype, [&]<class Block>() { found = &dots<Block>; });
+  return found;
+}
+
+}  // namespace tensoryard::cpu::TY_ISA
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,169 @@
+// The norms and norm_modulate. A row is read from memory once: its later passes find it in the
+// cache, and the last one fetches the next row while it writes this one.
+#include <cmath>
+
+#include "tuned/simd/modulate.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::TY_ISA {
+namespace {
+
+enum Slot : std::uint8_t { x, weight, bias, scale, shift, out, slots };
+
+struct Norm {
+  std::array<View, slots> views;
+  bool is_centred;
+};
+
+/// One thread's work on whole rows.
+template <class Codec>
+class Rows {
+ public:
+  using Offsets = sdk::Walk<slots>::Offsets;
+
+  Rows(const Norm& norm, double eps, bool may_stream)
+      : width_(norm.views[x].extent(-1)),
+        eps_(eps),
+        is_centred_(norm.is_centred),
+        may_stream_(may_stream) {
+    for (int slot = 0; slot < slots; ++slot) {
+      const View view = norm.views[slot];
+      stages_[slot].open(view, view && width_ > 1 ? view.stride(-1) : 1,
+                         view ? as_vector_float(view.dtype()) : f32, convert);
+    }
+  }
+
+  /// `ahead` is the distance in bytes to the next row of x.
+  void normalize(const Offsets& at, int64_t ahead) {
+    const float mean = is_centred_ ? static_cast<float>(mean_of<false>(at[x], 0)) : 0;
+    const auto factor = static_cast<float>(1 / std::sqrt(mean_of<true>(at[x], mean) + eps_));
+    for (int64_t first = 0; first < width_; first += Stage::capacity) {
+      const int64_t count = std::min(Stage::capacity, width_ - first);
+      std::array<Strip, out> in;
+      for (int slot = 0; slot < out; ++slot) {
+        in[slot] = stages_[slot].read(at[slot], first, count);
+      }
+      stages_[out].write(at[out], first, count, may_stream_, [&](const Strip& target) {
+        (in[scale].data != nullptr ? finish<true> : finish<false>)(in, target, count,
+                                                                   {mean, factor, ahead});
+      });
+    }
+  }
+
+ private:
+  struct Row {
+    float mean, factor;
+    int64_t ahead;
+  };
+
+  /// The mean of x - centre, or of its square. Short f32 sums are added up in f64.
+  template <bool Squared>
+  double mean_of(int64_t origin, float centre) {
+    double total = 0;
+    for (int64_t first = 0; first < width_; first += Stage::capacity) {
+      const int64_t length = std::min(Stage::capacity, width_ - first);
+      const Strip strip = stages_[x].read(origin, first, length);
+      Pair sum = both(splat(0));
+      Pair other = sum;  // they take turns, which halves the chain of additions
+      for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
+        const Pair value =
+            padded<Codec>(Codec::read(strip, index, count) - both(splat(centre)), count, 0);
+        const Pair next = Squared ? mul_add(value, value, sum) : sum + value;
+        sum = other;
+        other = next;
+      });
+      total += sum_of(sum + other);
+    }
+    return total / static_cast<double>(width_);
+  }
+
+  template <bool Modulates>
+  static void finish(const std::array<Strip, out>& strips, const Strip& result, int64_t length,
+                     Row row) {
+    const std::array<Strip, out> in = strips;
+    const Strip target = result;
+    const Roundings roundings(in[x].dtype, in[scale].dtype, in[shift].dtype, target.dtype);
+    const int64_t size = info(in[x].dtype).block_bytes;
+    for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
+      __builtin_prefetch(in[x].data + row.ahead + (index * size), 0, 2);
+      Pair value =
+          (Codec::read(in[x], index, count) - both(splat(row.mean))) * both(splat(row.factor));
+      if (in[weight].data != nullptr) {
+        value = value * Codec::read(in[weight], index, count);
+      }
+      if (in[bias].data != nullptr) {
+        value = value + Codec::read(in[bias], index, count);
+      }
+      if constexpr (Modulates) {
+        value = modulated<Codec>(Codec::round(value, in[x].dtype), in[scale], in[shift], roundings,
+                                 index, count);
+      }
+      Codec::write(value, target, index, count);
+    });
+  }
+
+  std::array<Stage, slots> stages_;
+  int64_t width_;
+  double eps_;
+  bool is_centred_;
+  bool may_stream_;
+};
+
+template <class Codec>
+void normalize_rows(const Call& call, const Norm& norm) {
+  const TyTensor starts = norm.views[x].without_last();
+  std::array<View, slots> views = norm.views;
+  views[x] = starts;
+  const sdk::Walk<slots> walk(views);
+  const bool may_stream = is_worth_streaming(call.result().count(), call.result().dtype());
+  const int64_t ahead = byte_size(norm.views[x].dtype(), walk.steps()[x]);
+  call.parallel_ranges(walk.count(), sdk::ceil_div(elements_per_task, norm.views[x].extent(-1)),
+                       [&](int64_t first, int64_t end, int /*worker*/) {
+                         Rows<Codec> rows(norm, call.option(0).real, may_stream);
+                         for (int64_t row = first; row < end; ++row) {
+                           rows.normalize(walk[row], ahead);
+                         }
+                         if (may_stream) {
+                           finish_streaming();
+                         }
+                       });
+}
+
+void normalize(const Call& call, const Norm& norm) {
+  const Dtype dtype = call.result().dtype();
+  const bool is_shared = std::ranges::all_of(
+      norm.views, [&](View view) { return !view || as_vector_float(view.dtype()) == dtype; });
+  with_codec(is_shared ? std::optional(dtype) : std::nullopt,
+             [&]<class Codec>() { normalize_rows<Codec>(call, norm); });
+}
+
+template <bool IsCentred>
+void plain_norm(const Call& call) {
+  normalize(call, {{call.operand(0), call.operand(1), call.operand(2), {}, {}, call.result()},
+                   IsCentred});
+}
+
+void norm_modulate(const Call& call) {
+  normalize(call, {{call.operand(0), call.operand(3), call.operand(4), call.operand(1),
+                    call.operand(2), call.result()},
+                   call.option(1).integer != 0});
+}
+
+}  // namespace
+
+void add_norms(sdk::Kernels& kernels) {
+  const auto add = [&](const char* op, std::size_t operands, const char* options, sdk::Run run) {
+    kernels.add({.op = op,
+                 .operands = std::vector(operands, stageable_floats()),
+                 .result = vector_floats(),
+                 .options = options,
+                 .flags = TY_IN_PLACE,
+                 .run = run});
+  };
+  add("rms_norm", 2, "eps", plain_norm<false>);
+  add("layer_norm", 3, "eps", plain_norm<true>);
+  add("norm_modulate", 5, "eps norm", norm_modulate);
+}
+
+}  // namespace tensoryard::cpu::TY_ISA
+HWY_AFTER_NAMESPACE();

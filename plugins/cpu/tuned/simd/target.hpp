@@ -1,0 +1,49 @@
+// The instruction set that this file is being compiled for. The build defines TY_ISA as its
+// namespace, and makes it Highway's one target.
+//
+// No file is compiled with -m flags. Only code between HWY_BEFORE_NAMESPACE and HWY_AFTER_NAMESPACE
+// may use newer instructions, so the linker can never hand an old CPU a new copy of a function that
+// the standard library or the SDK defines inline. Lambdas that touch vectors need TY_LAMBDA.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include "tuned/map.hpp"
+#include "tuned/reader.hpp"
+
+#define TY_AVX512 (HWY_TARGET == HWY_AVX3)
+#define TY_X86_VECTORS (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
+#define TY_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
+namespace tensoryard::cpu::TY_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void convert(const Run& from, const Run& to, int64_t count);
+/// Null for a dense dtype.
+Decode decoder_for(Dtype dtype);
+/// Null if there are none for the dtype.
+const Dots* dots_for(Dtype dtype);
+
+const Engine& f32_engine();
+/// With `has_dot`, the engine that multiplies in bf16. The two have the same panels.
+const Engine& bf16_engine(bool has_dot);
+/// Null if this instruction set has none.
+const Engine* block_engine(Dtype dtype, bool is_fast);
+/// An engine whose panels are the dtype's packed form; null if it has none.
+const Engine* packer_for(Dtype dtype);
+inline constexpr const char* packing_name = "cpu/panels";
+
+void add_products(sdk::Kernels& kernels, bool has_bf16_dot);
+void add_movement(sdk::Kernels& kernels);
+void add_quantize(sdk::Kernels& kernels);
+void add_elementwise(sdk::Kernels& kernels);
+void add_modulation(sdk::Kernels& kernels);
+void add_norms(sdk::Kernels& kernels);
+void add_reductions(sdk::Kernels& kernels);
+
+/// The floats that a Stage can make into vector floats without loss.
+inline sdk::Rule stageable_floats() { return {f8_e4m3, f8_e5m2, f16, bf16, f32}; }
+inline sdk::Rule vector_floats() { return {f16, bf16, f32}; }
+
+}  // namespace tensoryard::cpu::TY_ISA

@@ -1,0 +1,46 @@
+// What the engines have in common.
+#pragma once
+
+#include <bit>
+
+#include "tuned/simd/vectors.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::TY_ISA {
+
+/// A panel is a pair of vectors wide.
+inline constexpr int panel_width = pair_length;
+inline constexpr int vector_bytes = 4 * lanes;
+
+/// Calls body(index) for each index below `Count`, as a compile-time constant. This is what keeps a
+/// tile's arrays in registers.
+template <int Count>
+HWY_INLINE void unrolled(auto body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) TY_LAMBDA {
+    (body(std::integral_constant<int, Index>{}), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+/// Tile<1>::run up to Tile<Rows>::run.
+template <template <int> class Tile, int Rows>
+constexpr auto tiles_up_to() {
+  return []<int... Index>(std::integer_sequence<int, Index...>) {
+    return decltype(Engine::tiles){Tile<Index + 1>::run...};
+  }(std::make_integer_sequence<int, Rows>{});
+}
+
+/// Transposes a square of 32-bit lanes.
+HWY_INLINE void transpose([[maybe_unused]] std::array<Words, lanes>& rows) {
+#if HWY_TARGET != HWY_SCALAR
+  unrolled<std::countr_zero(unsigned{lanes})>([&](auto /*round*/) TY_LAMBDA {
+    const std::array<Words, lanes> before = rows;
+    unrolled<lanes / 2>([&](auto row) TY_LAMBDA {
+      rows[row] = hn::ConcatEven(du, before[(2 * row) + 1], before[2 * row]);
+      rows[row + (lanes / 2)] = hn::ConcatOdd(du, before[(2 * row) + 1], before[2 * row]);
+    });
+  });
+#endif
+}
+
+}  // namespace tensoryard::cpu::TY_ISA
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,264 @@
+// Reading and writing strips as f32 vectors, two at a time.
+//
+// A codec says how. F32 and Bf16 serve loops whose strips all have that dtype; AnyFloat looks at
+// each strip's dtype as it goes, which costs a predictable branch.
+#pragma once
+
+#include "tuned/simd/target.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::TY_ISA {
+
+inline constexpr hn::ScalableTag<float> df;
+inline constexpr hn::RebindToSigned<decltype(df)> di;
+inline constexpr hn::RebindToUnsigned<decltype(df)> du;
+inline constexpr hn::Rebind<std::uint16_t, decltype(df)> dh;
+using Floats = hn::Vec<decltype(df)>;
+using Ints = hn::Vec<decltype(di)>;
+using Words = hn::Vec<decltype(du)>;
+inline constexpr int lanes = static_cast<int>(hn::MaxLanes(df));
+
+struct Pair {
+  Floats a, b;
+};
+inline constexpr int pair_length = 2 * lanes;
+
+HWY_INLINE Floats splat(float value) { return hn::Set(df, value); }
+HWY_INLINE Pair both(Floats value) { return {value, value}; }
+HWY_INLINE Pair operator+(Pair x, Pair y) { return {hn::Add(x.a, y.a), hn::Add(x.b, y.b)}; }
+HWY_INLINE Pair operator-(Pair x, Pair y) { return {hn::Sub(x.a, y.a), hn::Sub(x.b, y.b)}; }
+HWY_INLINE Pair operator*(Pair x, Pair y) { return {hn::Mul(x.a, y.a), hn::Mul(x.b, y.b)}; }
+HWY_INLINE Pair mul_add(Pair x, Pair y, Pair z) {
+  return {hn::MulAdd(x.a, y.a, z.a), hn::MulAdd(x.b, y.b, z.b)};
+}
+HWY_INLINE float sum_of(Floats values) { return hn::GetLane(hn::SumOfLanes(df, values)); }
+HWY_INLINE float sum_of(Pair values) { return sum_of(hn::Add(values.a, values.b)); }
+
+/// Stands for the count of a full access, where the last one of a strip has an int.
+struct Whole {};
+HWY_INLINE Whole operator-(Whole whole, int /*skipped*/) { return whole; }
+
+/// Calls body(index, count) for each pair of a strip.
+HWY_INLINE void for_pairs(int64_t count, auto body) {
+  int64_t index = 0;
+  for (; index + pair_length <= count; index += pair_length) {
+    body(index, Whole{});
+  }
+  if (index < count) {
+    body(index, static_cast<int>(count - index));
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load([[maybe_unused]] D d, const void* from, Whole /*count*/ = {}) {
+#if TY_X86_VECTORS
+  return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(from));
+#else
+  return sdk::load<hn::Vec<D> >(from);  // Highway's emulation would break the aliasing rules
+#endif
+}
+
+/// Up to `count` lanes; the rest are zero, and their memory is not touched.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const void* from, int count) {
+  const std::size_t used = std::clamp<int>(count, 0, hn::MaxLanes(d));
+#if TY_AVX512
+  return hn::MaskedLoad(hn::FirstN(d, used), d, static_cast<const hn::TFromD<D>*>(from));
+#else
+  std::array<hn::TFromD<D>, hn::MaxLanes(D())> padded{};
+  std::memcpy(padded.data(), from, used * sizeof padded[0]);
+  return hn::LoadU(d, padded.data());
+#endif
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> values, [[maybe_unused]] D d, void* to, Whole /*count*/ = {},
+                      [[maybe_unused]] bool streams = false) {
+#if TY_X86_VECTORS
+  if (streams) {
+    hn::Stream(values, d, static_cast<hn::TFromD<D>*>(to));
+  } else {
+    hn::StoreU(values, d, static_cast<hn::TFromD<D>*>(to));
+  }
+#else
+  sdk::store(to, values);
+#endif
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> values, D d, void* to, int count, bool /*streams*/ = false) {
+  const std::size_t used = std::clamp<int>(count, 0, hn::MaxLanes(d));
+#if TY_AVX512
+  hn::BlendedStore(values, hn::FirstN(d, used), d, static_cast<hn::TFromD<D>*>(to));
+#else
+  std::memcpy(to, &values, used * sizeof(hn::TFromD<D>));
+#endif
+}
+
+/// Applies a function of floats to each lane in turn.
+HWY_INLINE Floats by_lane(auto function, Floats x, Floats y) {
+  std::array<float, lanes> first;
+  std::array<float, lanes> second;
+  hn::StoreU(x, df, first.data());
+  hn::StoreU(y, df, second.data());
+  std::ranges::transform(first, second, first.begin(), function);
+  return hn::LoadU(df, first.data());
+}
+
+HWY_INLINE Floats widen_f16(hn::Vec<decltype(dh)> bits) {
+#if TY_X86_VECTORS
+  return hn::PromoteTo(df, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(df)>(), bits));
+#else  // Highway's emulation has no infinity or NaN
+  std::array<float, lanes> wide;
+  std::ranges::transform(sdk::bits_as<std::array<Float16, lanes> >(bits), wide.begin(),
+                         [](Float16 x) { return static_cast<float>(x); });
+  return hn::LoadU(df, wide.data());
+#endif
+}
+
+HWY_INLINE hn::Vec<decltype(dh)> narrow_f16(Floats values) {
+#if TY_X86_VECTORS
+  return hn::BitCast(dh, hn::DemoteTo(hn::Rebind<hwy::float16_t, decltype(df)>(), values));
+#else
+  std::array<Float16, lanes> narrow;
+  std::ranges::transform(sdk::bits_as<std::array<float, lanes> >(values), narrow.begin(),
+                         [](float x) { return Float16(x); });
+  return load(dh, narrow.data());
+#endif
+}
+
+/// Leaves the nearest bf16 in the upper half of each lane. A NaN survives only if its lower half is
+/// zero, as it is in any result of arithmetic on bf16 values.
+HWY_INLINE Words nudge_to_bf16(Floats values) {
+  const Words bits = hn::BitCast(du, values);
+#if TY_AVX512
+  const Words below_half = hn::Add(bits, hn::Set(du, 0x7fff));
+  return hn::IfThenElse(hn::TestBit(bits, hn::Set(du, 0x10000)),
+                        hn::Add(below_half, hn::Set(du, 1)), below_half);
+#else
+  return hn::Add(hn::Add(bits, hn::Set(du, 0x7fff)),
+                 hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1)));
+#endif
+}
+
+HWY_INLINE Floats upper_halves(Words bits) {
+  return hn::BitCast(df, hn::And(bits, hn::Set(du, 0xffff0000)));
+}
+HWY_INLINE Floats lower_halves(Words bits) { return hn::BitCast(df, hn::ShiftLeft<16>(bits)); }
+
+struct F32 {
+  HWY_INLINE static Pair read(const Strip& strip, int64_t index, auto count) {
+    const std::byte* const from = strip.data + ((index & strip.mask) * 4);
+    return {load(df, from, count), load(df, from + (4 * lanes), count - lanes)};
+  }
+  HWY_INLINE static void write(Pair values, const Strip& strip, int64_t index, auto count) {
+    store(values.a, df, strip.data + (index * 4), count, strip.streams);
+    store(values.b, df, strip.data + ((index + lanes) * 4), count - lanes, strip.streams);
+  }
+  HWY_INLINE static Pair round(Pair values, Dtype /*dtype*/) { return values; }
+  /// The index of each lane's element within a pair.
+  HWY_INLINE static Pair positions() { return {hn::Iota(df, 0), hn::Iota(df, lanes)}; }
+};
+
+struct AnyFloat : F32 {
+  HWY_INLINE static Pair read(const Strip& strip, int64_t index, auto count) {
+    if (strip.dtype == f32) {
+      return F32::read(strip, index, count);
+    }
+    const std::byte* const from = strip.data + ((index & strip.mask) * 2);
+    const auto a = load(dh, from, count);
+    const auto b = load(dh, from + (2 * lanes), count - lanes);
+    return strip.dtype == bf16
+               ? Pair{lower_halves(hn::PromoteTo(du, a)), lower_halves(hn::PromoteTo(du, b))}
+               : Pair{widen_f16(a), widen_f16(b)};
+  }
+
+  HWY_INLINE static void write(Pair values, const Strip& strip, int64_t index, auto count) {
+    if (strip.dtype == f32) {
+      F32::write(values, strip, index, count);
+      return;
+    }
+    const bool is_bf16 = strip.dtype == bf16;
+    store(is_bf16 ? narrow_bf16(values.a) : narrow_f16(values.a), dh, strip.data + (index * 2),
+          count, strip.streams);
+    store(is_bf16 ? narrow_bf16(values.b) : narrow_f16(values.b), dh,
+          strip.data + ((index + lanes) * 2), count - lanes, strip.streams);
+  }
+
+  HWY_INLINE static Pair round(Pair values, Dtype dtype) {
+    if (dtype == f32) {
+      return values;
+    }
+    return dtype == bf16 ? Pair{upper_halves(nudge(values.a)), upper_halves(nudge(values.b))}
+                         : Pair{widen_f16(narrow_f16(values.a)), widen_f16(narrow_f16(values.b))};
+  }
+
+ private:
+  HWY_INLINE static Words nudge(Floats values) {
+    return hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(values)), hn::Set(du, 0x7fc00000),
+                          nudge_to_bf16(values));
+  }
+  HWY_INLINE static hn::Vec<decltype(dh)> narrow_bf16(Floats values) {
+    return hn::DemoteTo(dh, hn::BitCast(di, hn::ShiftRight<16>(nudge(values))));
+  }
+};
+
+#if TY_X86_VECTORS
+/// A pair is the even and the odd elements of one vector of bf16, so nothing is shuffled.
+struct Bf16 {
+  static constexpr hn::Repartition<std::uint16_t, decltype(df)> halves{};
+
+  HWY_INLINE static Pair read(const Strip& strip, int64_t index, auto count) {
+    const Words bits =
+        hn::BitCast(du, load(halves, strip.data + ((index & strip.mask) * 2), count));
+    return {lower_halves(bits), upper_halves(bits)};
+  }
+  HWY_INLINE static void write(Pair values, const Strip& strip, int64_t index, auto count) {
+    const Words bits = hn::OrAnd(hn::ShiftRight<16>(nudge_to_bf16(values.a)),
+                                 nudge_to_bf16(values.b), hn::Set(du, 0xffff0000));
+    store(hn::BitCast(halves, bits), halves, strip.data + (index * 2), count, strip.streams);
+  }
+  HWY_INLINE static Pair round(Pair values, Dtype /*dtype*/) {
+    return {upper_halves(nudge_to_bf16(values.a)), upper_halves(nudge_to_bf16(values.b))};
+  }
+  HWY_INLINE static Pair positions() {
+    const Floats even = hn::Add(hn::Iota(df, 0), hn::Iota(df, 0));
+    return {even, hn::Add(even, splat(1))};
+  }
+};
+#else
+using Bf16 = AnyFloat;
+#endif
+
+/// Puts `filler` in the lanes past `count`.
+template <class Codec, class Count>
+HWY_INLINE Pair padded(Pair values, Count count, float filler) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    return values;
+  } else {
+    const Pair positions = Codec::positions();
+    const Floats end = splat(static_cast<float>(count));
+    return {hn::IfThenElse(hn::Lt(positions.a, end), values.a, splat(filler)),
+            hn::IfThenElse(hn::Lt(positions.b, end), values.b, splat(filler))};
+  }
+}
+
+/// Gives pick.operator()<Codec>() for the best codec. `shared` is the strips' dtype, if they share
+/// one.
+HWY_INLINE auto with_codec(std::optional<Dtype> shared, auto pick) {
+  if (shared == f32) {
+    return pick.template operator()<F32>();
+  }
+  return shared == bf16 ? pick.template operator()<Bf16>() : pick.template operator()<AnyFloat>();
+}
+
+HWY_INLINE std::optional<Dtype> shared_dtype(const Mapping& mapping) {
+  bool is_shared = true;
+  for (int index = 0; index < 3 && mapping.operands[index]; ++index) {
+    is_shared &= mapping.read_as[index] == mapping.written_as;
+  }
+  return is_shared ? std::optional(mapping.written_as) : std::nullopt;
+}
+
+}  // namespace tensoryard::cpu::TY_ISA
+HWY_AFTER_NAMESPACE();
