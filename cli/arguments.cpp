@@ -1,0 +1,164 @@
+#include "arguments.hpp"
+
+#include <fmt/format.h>
+
+#include "random.hpp"
+
+namespace tensoryard::cli {
+namespace {
+
+[[noreturn]] void refuse(std::string_view word, std::string_view reason) {
+  throw Error(ErrorCode::argument, printable(fmt::format("'{}': {}", word, reason)));
+}
+
+/// A tensor as first made, and as the suffixes after it leave it.
+struct Viewed {
+  Tensor whole;
+  Tensor view;
+};
+
+/// Takes suffixes off `text` until `make` knows what is left, then applies them.
+Viewed with_suffixes(std::string_view text, auto make) {
+  std::vector<std::string_view> suffixes;
+  Tensor whole;
+  while (!(whole = make(text, !last_suffix(text)))) {
+    suffixes.push_back(last_suffix(text).value_or(""));
+    text.remove_suffix(suffixes.back().size());
+  }
+  Tensor view = whole;
+  for (auto suffix = suffixes.rbegin(); suffix != suffixes.rend(); ++suffix) {
+    view = apply_suffix(view, *suffix);
+  }
+  return {whole, view};
+}
+
+/// Paths and names may both hold colons, so this is the first colon that has a file before it.
+std::size_t end_of_path(std::string_view word) {
+  for (std::size_t colon = word.find(':'); colon != std::string_view::npos;
+       colon = word.find(':', colon + 1)) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(word.substr(0, colon), ignored)) {
+      return colon;
+    }
+  }
+  const std::size_t colon = word.find(':');
+  return colon < word.find('[') ? colon
+                                : std::string_view::npos;  // so that opening it says why not
+}
+
+class TensorMaker {
+ public:
+  TensorMaker(const Runtime& source, const Device& device) : source_(source), device_(device) {}
+
+  /// `rows` is given if random integers are to be ids.
+  Viewed make(std::string_view word, std::optional<std::int64_t> rows) {
+    ++seed_;
+    if (const std::size_t colon = end_of_path(word); colon != std::string_view::npos) {
+      const File file = source_.open(word.substr(0, colon));
+      return with_suffixes(word.substr(colon + 1), [&](std::string_view name, bool is_bare) {
+        return is_bare || file.contains(name) ? file.at(name).to(device_) : Tensor();
+      });
+    }
+    const std::size_t open = std::min(word.find('['), word.size());
+    return with_suffixes(word, [&](std::string_view text, bool is_bare) {
+      const std::optional<Shape> shape = parse_shape(text.substr(std::min(open, text.size())));
+      if (!shape) {
+        if (is_bare) {
+          refuse(word,
+                 "a tensor is written as FILE:NAME, or as a dtype and shape such as f32[2,3]");
+        }
+        return Tensor();
+      }
+      const Dtype dtype = dtype_named(text.substr(0, open));
+      return (rows && is_integer(dtype) ? random_ids(*shape, dtype, *rows, source_.cpu(), seed_)
+                                        : random_tensor(*shape, dtype, source_.cpu(), seed_))
+          .to(device_);
+    });
+  }
+
+ private:
+  const Runtime& source_;
+  const Device& device_;
+  unsigned seed_ = 0;
+};
+
+Value option_value(const std::string& text) {
+  if (const std::optional<Scalar> number = parse_scalar(text)) {
+    return *number;
+  }
+  const std::optional<Shape> shape = parse_shape(text);
+  return shape ? Value(*shape) : Value(text);
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> split_name(const std::string& word) {
+  const std::size_t end = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_");
+  if (end == 0 || end == std::string::npos || word[end] != '=') {
+    return {"", word};
+  }
+  return {word.substr(0, end), word.substr(end + 1)};
+}
+
+const OperandInfo* operand_info(const OpInfo& op, std::string_view name, std::size_t position) {
+  if (name.empty()) {
+    return op.operands.empty() ? nullptr : &op.operands[std::min(position, op.operands.size() - 1)];
+  }
+  const auto found = std::ranges::find(op.operands, name, &OperandInfo::name);
+  return found != op.operands.end() ? &*found : nullptr;
+}
+
+Arguments::Arguments(const OpInfo& op, const Words& words, const Runtime& source,
+                     const Device& device)
+    : op(op) {
+  TensorMaker maker(source, device);
+  const auto tensor_value = [&](const std::string& text, const OperandInfo* info) -> Viewed {
+    const std::vector<Tensor> earlier = tensors();
+    if (text.starts_with('@')) {
+      const std::int64_t position = parse_scalar(text.substr(1)).value_or(-1).value().integer;
+      if (position < 0 || position >= std::ssize(earlier)) {
+        refuse(text, "@ must be followed by the position of an earlier tensor, from 0");
+      }
+      return {earlier[position], earlier[position]};
+    }
+    const bool are_ids = info != nullptr && info->kind == OperandInfo::Kind::ids &&
+                         !earlier.empty() && earlier[0].rank() > 0;
+    return maker.make(text, are_ids ? std::optional(earlier[0].extent(0)) : std::nullopt);
+  };
+  for (const std::string& word : words) {
+    const auto [name, text] = split_name(word);
+    const OperandInfo* const info = operand_info(op, name, operands.size());
+    Value value = option_value(text);
+    if ((name.empty() || info != nullptr || name == "out") &&
+        !std::holds_alternative<Scalar>(value)) {
+      const Viewed made = tensor_value(text, info);
+      value = made.view;
+      around_out = name == "out" ? made.whole : around_out;
+    }
+    if (name.empty()) {
+      operands.push_back(value);
+    } else if (!named.emplace(name, value).second) {
+      refuse(word, "that name is given twice");
+    }
+  }
+  if (!named.emplace("device", device).second) {
+    refuse("device=", "use --device");
+  }
+}
+
+std::vector<Tensor> Arguments::tensors() const {
+  std::vector<Tensor> found;
+  const auto take = [&](const Value& value) {
+    if (const auto* const tensor = std::get_if<Tensor>(&value)) {
+      found.push_back(*tensor);
+    }
+  };
+  std::ranges::for_each(operands, take);
+  for (const auto& [name, value] : named) {
+    if (name != "out") {
+      take(value);
+    }
+  }
+  return found;
+}
+
+}  // namespace tensoryard::cli

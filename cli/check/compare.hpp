@@ -1,0 +1,15 @@
+#pragma once
+
+#include "arguments.hpp"
+
+namespace tensoryard::check {
+
+/// How a result falls short of the op's accuracy; empty if it does not. `reference` holds the same
+/// arguments on the reference kernels, and is used up. `is_fast` is the precision of the call.
+std::string shortfall(const Tensor& result, cli::Arguments& reference, bool is_fast);
+
+/// The first place where two tensors of one shape and dtype differ in their bits; empty if none.
+/// Any NaN equals any NaN.
+std::string first_difference(const Tensor& result, const Tensor& expected);
+
+}  // namespace tensoryard::check

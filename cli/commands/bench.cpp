@@ -1,0 +1,93 @@
+#include <chrono>
+
+#include "arguments.hpp"
+#include "commands/commands.hpp"
+#include "commands/output.hpp"
+
+namespace tensoryard::cli {
+namespace {
+
+double bytes_of(const Tensor& tensor) {
+  const DtypeInfo& dtype = info(tensor.dtype());
+  return static_cast<double>(tensor.count()) * dtype.block_bytes / dtype.block_length;
+}
+
+/// What the op must read and write at the least. A lookup reads only the rows that it gives.
+double traffic_of(const Arguments& arguments, const Tensor& result) {
+  const std::vector<Tensor> operands = arguments.tensors();
+  double bytes = bytes_of(result);
+  for (const Tensor& operand : operands) {
+    bytes += bytes_of(operand);
+  }
+  if (std::ranges::count(arguments.op.operands, OperandInfo::Kind::ids, &OperandInfo::kind) > 0 &&
+      operands[0].count() > 0) {
+    bytes += bytes_of(operands[0]) *
+             ((static_cast<double>(result.count()) / static_cast<double>(operands[0].count())) - 1);
+  }
+  return bytes;
+}
+
+double operations_of(const Arguments& arguments, const Tensor& result) {
+  const std::vector<Tensor> operands = arguments.tensors();
+  const auto outputs = static_cast<double>(result.count());
+  if (arguments.op.accuracy == Accuracy::product) {
+    return 2 * outputs * static_cast<double>(operands[0].extent(-1));
+  }
+  return arguments.op.accuracy == Accuracy::summed ? static_cast<double>(operands[0].count())
+                                                   : outputs;
+}
+
+/// The median time of one call, over batches that each take at least 5 ms.
+double median_seconds(const Arguments& arguments, const Device& device) {
+  const auto time = [&](std::int64_t calls) {
+    const auto start = std::chrono::steady_clock::now();
+    for (std::int64_t call = 0; call < calls; ++call) {
+      std::ignore = arguments.call();
+    }
+    device.wait();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  std::int64_t calls = 1;
+  while (time(calls) < 5e-3) {
+    calls *= 2;
+  }
+  std::vector<double> samples;
+  for (double spent = 0; samples.size() < 3 || (spent < 0.3 && samples.size() < 31);) {
+    spent += samples.emplace_back(time(calls));
+  }
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2] / static_cast<double>(calls);
+}
+
+}  // namespace
+
+void bench(const Request& request) {
+  const OpInfo& op = find_op(request.subject);
+  const Runtime runtime = request.runtime();
+  const Device device = request.device_in(runtime);
+  Arguments arguments(op, request.arguments, runtime, device);
+  std::ignore = arguments.explain();  // so that a bad call gets the op's own error
+  for (std::size_t index = 0; index < std::min(arguments.operands.size(), op.operands.size());
+       ++index) {
+    if (op.operands[index].name == "w") {
+      arguments.operands[index] = pack(std::get<Tensor>(arguments.operands[index]));
+    }
+  }
+  const Explanation route = arguments.explain();
+  const Tensor result = arguments.call();
+  const double seconds = median_seconds(arguments, device);
+  const double gigabytes = traffic_of(arguments, result) / seconds / 1e9;
+  const double gigaops = operations_of(arguments, result) / seconds / 1e9;
+  if (request.as_json) {
+    print_json({{"call", route.call},
+                {"device", device.name()},
+                {"seconds", seconds},
+                {"gb_per_second", gigabytes},
+                {"gop_per_second", gigaops}});
+  } else {
+    fmt::print("{}\nmedian {:.3f} us   {:.1f} GB/s   {:.1f} Gop/s\n", to_string(route),
+               seconds * 1e6, gigabytes, gigaops);
+  }
+}
+
+}  // namespace tensoryard::cli

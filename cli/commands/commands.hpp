@@ -1,0 +1,37 @@
+// The commands. Each prints to standard output, and throws if it fails.
+#pragma once
+
+#include "notation.hpp"
+
+namespace tensoryard::cli {
+
+/// What the command line gave.
+struct Request {
+  std::string device;
+  std::string config;
+  bool as_json = false;
+
+  std::string subject;  ///< an op, a file or a plugin
+  Words arguments;
+  std::string out;
+  int rounds = 2;
+
+  [[nodiscard]] Runtime runtime() const {
+    return Runtime(config.empty() ? Config::from_environment() : Config::from_file(config));
+  }
+  [[nodiscard]] Device device_in(const Runtime& runtime) const {
+    return device.empty() ? runtime.default_device() : runtime.device(device);
+  }
+  /// The one asked for, or else all that start.
+  [[nodiscard]] std::vector<Device> devices_in(const Runtime& runtime) const;
+};
+
+void list_devices(const Request& request);
+void list_ops(const Request& request);
+void run(const Request& request);
+void explain(const Request& request);
+void bench(const Request& request);
+void check(const Request& request);
+void inspect(const Request& request);
+
+}  // namespace tensoryard::cli

@@ -1,0 +1,112 @@
+#include "notation.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <charconv>
+
+namespace tensoryard::cli {
+namespace {
+
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+Tensor index(Tensor tensor, std::string_view brackets) {
+  const auto refuse = [&](std::string_view reason) {
+    throw Error(ErrorCode::argument, printable(fmt::format("{}: {}", brackets, reason)));
+  };
+  const auto position = [&](const Words& fields, std::size_t field) -> std::optional<std::int64_t> {
+    if (field >= fields.size() || fields[field].empty()) {
+      return std::nullopt;
+    }
+    const auto number = parse_number<std::int64_t>(fields[field]);
+    if (!number || fields.size() > 3) {
+      refuse("each index must be a whole number, start:stop:step, ... or None");
+    }
+    return number;
+  };
+  const Words items = split(brackets.substr(1, brackets.size() - 2), ',');
+  const auto named =
+      std::ssize(items) - std::ranges::count(items, "...") - std::ranges::count(items, "None");
+  if (named > tensor.rank() || std::ranges::count(items, "...") > 1 ||
+      std::ranges::count(items, "") > 0) {
+    refuse(fmt::format("these indices do not fit {}", to_string(tensor)));
+  }
+  const int skipped = tensor.rank() - static_cast<int>(named);
+  int axis = 0;
+  for (const std::string& item : items) {
+    const Words fields = split(item, ':');
+    if (item == "...") {
+      axis += skipped;
+    } else if (item == "None") {
+      tensor = tensor.unsqueeze(axis++);
+    } else if (fields.size() == 1) {
+      tensor = tensor.select(axis, position(fields, 0).value_or(0));
+    } else {
+      tensor = tensor.slice(
+          axis++, {position(fields, 0), position(fields, 1), position(fields, 2).value_or(1)});
+    }
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Words split(std::string_view text, char separator) {
+  Words parts;
+  boost::split(parts, text, [&](char letter) { return letter == separator; });
+  for (std::string& part : parts) {
+    boost::trim(part);
+  }
+  return parts == Words{""} ? Words() : parts;
+}
+
+std::optional<Scalar> parse_scalar(std::string_view text) {
+  if (text == "true" || text == "false") {
+    return text == "true";
+  }
+  if (const auto whole = parse_number<std::int64_t>(text)) {
+    return *whole;
+  }
+  return parse_number<double>(text);
+}
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) {
+    return std::nullopt;
+  }
+  Shape shape;
+  for (const std::string& part : split(text.substr(1, text.size() - 2), ',')) {
+    const auto extent = parse_number<std::int64_t>(part);
+    if (!extent) {
+      return std::nullopt;
+    }
+    shape.push_back(*extent);
+  }
+  return shape;
+}
+
+std::optional<std::string_view> last_suffix(std::string_view text) {
+  for (const std::string_view suffix : {".T", ".packed"}) {
+    if (text.ends_with(suffix)) {
+      return suffix;
+    }
+  }
+  const std::size_t open = text.rfind('[');
+  return text.ends_with(']') && open != std::string_view::npos ? std::optional(text.substr(open))
+                                                               : std::nullopt;
+}
+
+Tensor apply_suffix(const Tensor& tensor, std::string_view suffix) {
+  if (suffix == ".T") {
+    return tensor.transpose(-2, -1);
+  }
+  return suffix == ".packed" ? pack(tensor) : index(tensor, suffix);
+}
+
+}  // namespace tensoryard::cli
