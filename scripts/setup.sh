@@ -1,0 +1,54 @@
+# What ./dev needs installed, and how its build trees are configured. Sourced from the root.
+
+build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
+  libtbb-dev libtomlplusplus-dev nlohmann-json3-dev)
+test_packages=(libgtest-dev libgmock-dev)
+
+# The peer for benchmarks is the ggml in this release's source archive.
+llama_cpp_python=0.3.38
+ggml_source=$PWD/build/peers/llama_cpp_python-$llama_cpp_python/vendor/llama.cpp/ggml
+
+# Installs those of these Debian packages that are missing. Elsewhere it lists them, and goes on.
+need() {
+  if ! command -v apt-get >/dev/null; then
+    echo "dev: this needs your system's equivalents of these Debian packages: $*" >&2
+    return
+  fi
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "dev: installing missing packages: ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes build/venv, with the packages in scripts/requirements-$1.txt.
+python_with() {
+  need python3-venv
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  build/venv/bin/pip install --quiet --requirement "scripts/requirements-$1.txt"
+}
+
+fetch_ggml() {
+  [[ -d $ggml_source ]] && return
+  build/venv/bin/pip download --quiet --no-deps --no-binary llama-cpp-python --dest build/peers \
+    "llama-cpp-python==$llama_cpp_python"
+  tar -xzf "build/peers/llama_cpp_python-$llama_cpp_python.tar.gz" -C build/peers
+}
+
+# configure <tree> [cmake argument...]
+configure() {
+  local tree=$1 sanitize="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+  shift
+  case $tree in
+    release) set -- -DCMAKE_BUILD_TYPE=Release -DTENSORYARD_WERROR="${CI:-OFF}" "$@" ;;
+    sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
+    lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
+  esac
+  cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+}

@@ -1,0 +1,18 @@
+add_custom_target(test_plugins)
+
+set(TENSORYARD_PLUGIN_DIRECTORY ${test_plugins}/late)
+tensoryard_add_plugin(late late/plugin.cpp late/kernels.cpp)
+add_dependencies(test_plugins tensoryard_late)
+
+set(TENSORYARD_PLUGIN_DIRECTORY ${test_plugins}/small)
+foreach(name acme older other_version no_entry missing_dependency failing malformed)
+  tensoryard_add_plugin(${name} small.c)
+  string(TOUPPER ${name} defect)
+  target_compile_definitions(tensoryard_${name} PRIVATE NAME="${name}" ${defect})
+  add_dependencies(test_plugins tensoryard_${name})
+endforeach()
+
+add_library(test_dependency SHARED dependency.c)
+set_target_properties(test_dependency PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${test_plugins}/hidden)
+target_link_libraries(tensoryard_missing_dependency PRIVATE test_dependency)
+set_target_properties(tensoryard_missing_dependency PROPERTIES SKIP_BUILD_RPATH ON)

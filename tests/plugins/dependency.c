@@ -1,0 +1,1 @@
+__attribute__((visibility("default"))) int tensoryard_test_dependency(void) { return 0; }

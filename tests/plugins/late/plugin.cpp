@@ -1,0 +1,119 @@
+// late:0 and late:1 work, late:2 runs in software, and late:3 fails to start.
+#include <map>
+
+#include "queue.hpp"
+
+namespace late {
+namespace {
+
+struct Limits {
+  std::int64_t memory;
+  std::int64_t copies;  ///< before the device is lost
+};
+
+class Device : public sdk::StreamingDevice {
+ public:
+  explicit Device(Limits limits) : left_(limits) {}
+
+  void* allocate(std::int64_t bytes) override {
+    const std::scoped_lock lock(mutex_);
+    if (bytes > left_.memory) {
+      throw sdk::Failure(TY_NO_MEMORY, "it is full");
+    }
+    left_.memory -= bytes;
+    std::vector<std::byte> memory(bytes, poison);
+    void* const handle = flipped(memory.data());
+    buffers_[handle] = std::move(memory);
+    return handle;
+  }
+
+  void release(void* buffer) noexcept override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<std::byte>& memory = buffers_.find(buffer)->second;
+    left_.memory += std::ssize(memory);
+    std::ranges::fill(memory, poison);
+    graveyard_ = std::move(memory);  // so that work still queued on it reads poison
+    buffers_.erase(buffer);
+  }
+
+  void copy(const TyCopy& copy) override {
+    if (const std::scoped_lock lock(mutex_); left_.copies-- <= 0) {
+      throw sdk::Failure(TY_DEVICE_LOST, "it fell off the bus");
+    }
+    std::byte* const memory = static_cast<std::byte*>(flipped(copy.buffer)) + copy.byte_offset;
+    auto* const host = static_cast<std::byte*>(copy.host);
+    if (copy.is_upload != 0) {
+      submit(copy, [memory, staged = std::vector(host, host + copy.bytes)] {
+        std::ranges::copy(staged, memory);
+      });
+    } else {
+      submit(copy, [memory, host, bytes = copy.bytes] { std::copy_n(memory, bytes, host); });
+    }
+  }
+
+  std::unique_ptr<sdk::Stream> open_stream(void* const* adopted) override {
+    return std::make_unique<Stream>(mutex_,
+                                    adopted != nullptr ? static_cast<int*>(*adopted) : nullptr);
+  }
+
+ private:
+  static constexpr std::byte poison{0xff};  // NaN in every float dtype
+
+  std::recursive_mutex mutex_;
+  Limits left_;
+  std::map<void*, std::vector<std::byte>> buffers_;
+  std::vector<std::byte> graveyard_;
+};
+
+class Backend : public sdk::Backend {
+ public:
+  Backend(Limits limits, bool has_driver) : limits_(limits), has_driver_(has_driver) {}
+
+  int count() override {
+    if (!has_driver_) {
+      throw sdk::Failure(TY_ABSENT, "no driver is installed");
+    }
+    return 4;
+  }
+
+  void describe(int index, TyDeviceInfo& info) override {
+    std::snprintf(info.description, sizeof info.description, "test device");
+    info.memory = limits_.memory;
+    info.is_software = static_cast<std::int32_t>(index == 2);
+  }
+
+  std::unique_ptr<sdk::Device> open(int index) override {
+    if (index == 3) {
+      throw sdk::Failure(TY_FAILED, "its fan is stuck");
+    }
+    return std::make_unique<Device>(limits_);
+  }
+
+ private:
+  Limits limits_;
+  bool has_driver_;
+};
+
+constexpr std::array<TySetting, 5> settings{{{"kernels", "few none faulty", "few"},
+                                             {"streams", "true false", "true"},
+                                             {"driver", "true false", "true"},
+                                             {"memory", nullptr, "1000000000"},
+                                             {"copies", nullptr, "1000000000000"}}};
+
+void start(sdk::Registrar& registrar) {
+  const Limits limits{std::stoll(std::string(registrar.setting(3))),
+                      std::stoll(std::string(registrar.setting(4)))};
+  registrar.add_backend({.name = "late", .has_streams = registrar.setting(1) == "true"},
+                        std::make_shared<Backend>(limits, registrar.setting(2) == "true"));
+  if (registrar.setting(0) != "none") {
+    sdk::Kernels kernels = registrar.kernels({.device = "late", .name = "plain"});
+    add_kernels(kernels, registrar.setting(0) == "faulty");
+  }
+}
+
+}  // namespace
+}  // namespace late
+
+const TyPlugin* tensoryard_plugin() {
+  return late::sdk::plugin<late::start>("late", late::settings);
+}
