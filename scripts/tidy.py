@@ -16,7 +16,7 @@ def is_checked(command: dict[str, str], wanted: list[str]) -> bool:
 
 def main(tree: Path, wanted: list[str]) -> int:
     commands = json.loads((tree / "compile_commands.json").read_text())
-    # A file that is compiled several ways is checked in the last, which for SIMD code is the widest.
+    # A file that is compiled several ways is checked once: SIMD code, in its widest form.
     last = {
         entry["file"]: entry for entry in sorted(commands, key=variant) if is_checked(entry, wanted)
     }

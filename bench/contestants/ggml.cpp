@@ -1,0 +1,108 @@
+// Prebuilt one-op graphs on ggml's CPU backend, with the weights plain or in its repacking buffer.
+#include <ggml-alloc.h>
+#include <ggml-backend.h>
+#include <ggml-cpp.h>
+#include <ggml-cpu.h>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <vector>
+
+#include "contestant.hpp"
+
+namespace bench {
+namespace {
+
+ggml_context_ptr new_context(int graphs) {
+  return ggml_context_ptr(
+      ggml_init({.mem_size = (graphs + 4) *
+                             ((4 * ggml_tensor_overhead()) + ggml_graph_overhead_custom(8, false)),
+                 .no_alloc = true}));
+}
+
+ggml_tensor* tensor_like(ggml_context* context, const Operand& operand) {
+  int type = 0;
+  while (!boost::iequals(ggml_type_name(static_cast<ggml_type>(type)), operand.dtype)) {
+    ++type;
+  }
+  const std::vector extents(operand.extents().rbegin(), operand.extents().rend());
+  return ggml_new_tensor(context, static_cast<ggml_type>(type), static_cast<int>(operand.rank),
+                         extents.data());
+}
+
+ggml_backend_buffer_type_t repacking_buffer_type(ggml_backend_t backend) {
+  ggml_backend_dev_t device = ggml_backend_get_device(backend);
+  const auto extra_types =
+      reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(ggml_backend_reg_get_proc_address(
+          ggml_backend_dev_backend_reg(device), "ggml_backend_dev_get_extra_bufts"));
+  for (ggml_backend_buffer_type_t* type = extra_types(device); *type != nullptr; ++type) {
+    if (std::string_view(ggml_backend_buft_name(*type)) == "CPU_REPACK") {
+      return *type;
+    }
+  }
+  return nullptr;
+}
+
+class Graphs : public Work {
+ public:
+  explicit Graphs(const Task& task)
+      : weights_(new_context(task.copies)), rest_(new_context(task.copies)) {
+    ggml_backend_cpu_set_n_threads(backend_.get(), task.threads);
+  }
+
+  /// False if ggml cannot repack these weights.
+  bool build(const Task& task) {
+    const bool is_linear = task.op == "linear";
+    const Operand& weights = task.operands[is_linear ? 1 : 0];
+    const Operand& input = task.operands[is_linear ? 0 : 1];
+    ggml_tensor* const x = tensor_like(rest_.get(), input);
+    for (int copy = 0; copy < task.copies; ++copy) {
+      result_ = (is_linear ? ggml_mul_mat : ggml_get_rows)(rest_.get(),
+                                                           tensor_like(weights_.get(), weights), x);
+      ggml_build_forward_expand(graphs_.emplace_back(ggml_new_graph_custom(rest_.get(), 8, false)),
+                                result_);
+    }
+    const bool repacks = task.variant == "repacked";
+    buffers_.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(
+        weights_.get(),
+        repacks ? repacking_buffer_type(backend_.get()) : ggml_backend_cpu_buffer_type()));
+    buffers_.emplace_back(ggml_backend_alloc_ctx_tensors(rest_.get(), backend_.get()));
+    if (repacks && result_->src[0]->extra == nullptr) {
+      return false;
+    }
+    for (ggml_cgraph* graph : graphs_) {
+      ggml_backend_tensor_set(ggml_graph_node(graph, 0)->src[0], weights.data, 0, weights.bytes);
+    }
+    ggml_backend_tensor_set(x, input.data, 0, input.bytes);
+    return true;
+  }
+
+  void run(std::int64_t calls) override {
+    for (std::int64_t call = 0; call < calls; ++call) {
+      ggml_backend_graph_compute(backend_.get(), graphs_[turn_++ % graphs_.size()]);
+    }
+  }
+
+  void read(std::span<std::byte> result) override {
+    ggml_backend_graph_compute(backend_.get(), graphs_.back());
+    ggml_backend_tensor_get(result_, result.data(), 0, result.size());
+  }
+
+ private:
+  ggml_backend_ptr backend_{ggml_backend_cpu_init()};
+  ggml_context_ptr weights_;
+  ggml_context_ptr rest_;
+  std::vector<ggml_backend_buffer_ptr> buffers_;
+  std::vector<ggml_cgraph*> graphs_;
+  ggml_tensor* result_ = nullptr;
+  std::size_t turn_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Work> make_work(const Task& task) {
+  ggml_log_set([](ggml_log_level, const char*, void*) {}, nullptr);
+  auto graphs = std::make_unique<Graphs>(task);
+  return graphs->build(task) ? std::move(graphs) : nullptr;
+}
+
+}  // namespace bench

@@ -1,0 +1,286 @@
+"""Times Tensoryard beside ggml and PyTorch on this CPU, and prints Markdown tables."""
+
+import argparse
+import ctypes
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+
+import gguf
+import torch
+
+from bench.contestants import (
+    THREADS,
+    Contestant,
+    Native,
+    Operand,
+    Torch,
+    checked_error,
+    library,
+    race,
+)
+
+FORMATS = ["q4_0", "q8_0", "q2_k", "q4_k", "q6_k", "iq4_xs", "bf16"]
+VIDEO_SHAPES = [(1, 1, 4096), (1, 126, 2048), (2, 1536, 4096)]
+ROTATED_BYTES = 400e6
+CEILING_WORK = {
+    "read": 2**30,
+    "copy": 2**30,
+    "int8": 2**32,
+    "int16": 2**32,
+    "bf16": 2**32,
+    "f32": 2**32,
+}
+
+
+def heading(title: str, columns: Sequence[str]) -> None:
+    print(f"\n### {title}\n")
+    row(columns)
+    row(["---"] * len(columns))
+
+
+def row(cells: Iterable[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def weights_in(dtype: str, rows: int, columns: int) -> tuple[Operand, torch.Tensor]:
+    """Random weights, and their values as a decoder that is not ours gives them."""
+    source = torch.randn(rows, columns)
+    if dtype in ("bf16", "f32"):
+        dense = source.bfloat16() if dtype == "bf16" else source
+        return Operand.dense(dense), dense.float()
+    kind = gguf.GGMLQuantizationType[dtype.upper()]
+    like = torch.empty(gguf.quant_shape_to_byte_shape((rows, columns), kind), dtype=torch.uint8)
+    blocks = Native("tensoryard", "quantize", [Operand.dense(source)], dtype).result(like)
+    return Operand(blocks, dtype, (rows, columns)), torch.from_numpy(
+        gguf.dequantize(blocks.numpy(), kind)
+    )
+
+
+class Benchmarks:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        work = {name: Native("ceilings", name) for name in CEILING_WORK}
+        seconds = self.race({name: each for name, each in work.items() if each})
+        self.peak = {name: CEILING_WORK[name] / each for name, each in seconds.items()}
+        heading(
+            "Ceilings",
+            [f"{name}, {'GB/s' if name in ('read', 'copy') else 'Gop/s'}" for name in self.peak],
+        )
+        row(f"{peak / 1e9:.0f}" for peak in self.peak.values())
+
+    def race(self, contestants: dict[str, Contestant]) -> dict[str, float]:
+        return race(contestants, self.options.rounds)
+
+    def linear(self) -> None:
+        columns, depth = self.options.shape
+        heading(
+            f"linear, w[{columns},{depth}]: GB/s of weights at M = 1, else Gop/s",
+            [
+                "format",
+                "M",
+                "default",
+                "error",
+                "of roofline",
+                "fast",
+                "not packed",
+                "ggml",
+                "ggml plain",
+                "PyTorch",
+                "default / ggml",
+                "fast / ggml",
+            ],
+        )
+        for dtype in self.options.formats:
+            weights, values = weights_in(dtype, columns, depth)
+            for rows in self.options.rows:
+                self.linear_row(weights, values, rows)
+
+    def linear_row(self, weights: Operand, values: torch.Tensor, rows: int) -> None:
+        x = torch.randn(rows, values.shape[1])
+        size = weights.data.nbytes
+        copies = min(1000, math.ceil(ROTATED_BYTES / size)) if rows <= 16 else 1
+        is_dense = weights.data.is_floating_point()
+        variants = {
+            "tensoryard": ["default", "plain"] + ([] if is_dense else ["fast"]),
+            "ggml": ["plain", "repacked"],
+        }
+        field: dict[str, Contestant] = {
+            f"{name} {variant}": work
+            for name in variants
+            for variant in variants[name]
+            if (work := Native(name, "linear", [Operand.dense(x), weights], variant, copies))
+        }
+        if is_dense:
+            turns, narrow = (
+                itertools.cycle([weights.data.clone() for _ in range(copies)]),
+                x.to(weights.data.dtype),
+            )
+            field["torch"] = Torch(lambda: torch.nn.functional.linear(narrow, next(turns)))
+        exact = x.double() @ values.double().T
+        bounds = {"tensoryard default": 4e-3, "tensoryard plain": 4e-3, "tensoryard fast": 1e-2}
+        errors = {
+            name: checked_error(name, each.result(exact.float()), exact, bounds.get(name, 2e-2))
+            for name, each in field.items()
+        }
+
+        seconds = self.race(field)
+        seconds["ggml"] = min(seconds["ggml plain"], seconds.get("ggml repacked", math.inf))
+        operations = 2 * rows * values.numel()
+        arithmetic = self.peak.get(weights.dtype if is_dense else "int16", self.peak["f32"])
+        roofline = max(operations / arithmetic, size / self.peak["read"])
+        speed = {
+            name: f"{(size if rows == 1 else operations) / each / 1e9:.0f}"
+            for name, each in seconds.items()
+        }
+        row(
+            [
+                weights.dtype,
+                str(rows),
+                speed["tensoryard default"],
+                f"{errors['tensoryard default']:.0e}",
+                f"{roofline / seconds['tensoryard default']:.0%}",
+            ]
+            + [
+                speed.get(name, "")
+                for name in ("tensoryard fast", "tensoryard plain", "ggml", "ggml plain", "torch")
+            ]
+            + [
+                f"{seconds['ggml'] / seconds[name]:.2f}" if name in seconds else ""
+                for name in ("tensoryard default", "tensoryard fast")
+            ]
+        )
+
+    def embedding(self) -> None:
+        heading(
+            "embedding, 512 ids of a [32000,4096] table to f32: µs",
+            ["format", "Tensoryard", "ggml", "ratio"],
+        )
+        ids = torch.randint(32000, (512,), dtype=torch.int32)
+        ratios = []
+        for dtype in self.options.formats:
+            table, values = weights_in(dtype, 32000, 4096)
+            field: dict[str, Contestant] = {
+                name: Native(name, "embedding", [table, Operand.dense(ids)])
+                for name in ("tensoryard", "ggml")
+            }
+            for name, each in field.items():
+                checked_error(name, each.result(values[ids]), values[ids], 0)
+            seconds = self.race(field)
+            ratios.append(seconds["ggml"] / seconds["tensoryard"])
+            row([dtype, *(f"{each * 1e6:.0f}" for each in seconds.values()), f"{ratios[-1]:.2f}"])
+        row(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
+
+    def ada_values(self) -> None:
+        def formula(table: torch.Tensor, timestep: torch.Tensor) -> torch.Tensor:
+            # A view: PyTorch is spared making each part contiguous.
+            return (table + timestep.unflatten(-1, table.shape)).permute(2, 0, 1, 3)
+
+        self.memory_bound("ada_values", formula, lambda b, s, d: [(9, d), (b, s, 9 * d)], 0)
+
+    def norm_modulate(self) -> None:
+        def formula(x: torch.Tensor, scale: torch.Tensor, shift: torch.Tensor) -> torch.Tensor:
+            return torch.nn.functional.rms_norm(x, x.shape[-1:], eps=1e-6) * (1 + scale) + shift
+
+        self.memory_bound(
+            "norm_modulate", formula, lambda b, s, d: [(b, s, d), (b, 1, d), (b, 1, d)], 1e-3
+        )
+
+    def memory_bound(
+        self,
+        op: str,
+        formula: Callable[..., torch.Tensor],
+        shapes: Callable[..., list[tuple[int, ...]]],
+        bound: float,
+    ) -> None:
+        heading(
+            f"{op}, bf16: µs",
+            [
+                "B, S, D",
+                "Tensoryard",
+                "PyTorch eager",
+                "PyTorch compiled",
+                "ratio",
+                "of copy ceiling",
+            ],
+        )
+        ratios = []
+        for shape in VIDEO_SHAPES:
+            tensors = [torch.randn(each).bfloat16() for each in shapes(*shape)]
+            ours = Native("tensoryard", op, [Operand.dense(each) for each in tensors])
+            expected = formula(*tensors)
+            checked_error(op, ours.result(expected), expected, bound)
+            compiled = torch.compile(formula, dynamic=False)
+            seconds = self.race(
+                {
+                    "ours": ours,
+                    "eager": Torch(functools.partial(formula, *tensors)),
+                    "compiled": Torch(functools.partial(compiled, *tensors)),
+                }
+            )
+            ratios.append(min(seconds["eager"], seconds["compiled"]) / seconds["ours"])
+            moved = sum(each.nbytes for each in [*tensors, expected])
+            share = (
+                f"{moved / seconds['ours'] / self.peak['copy']:.0%}"
+                if shape == VIDEO_SHAPES[-1]
+                else "in cache"
+            )
+            row(
+                [
+                    ", ".join(map(str, shape)),
+                    *(f"{each * 1e6:.1f}" for each in seconds.values()),
+                    f"{ratios[-1]:.2f}",
+                    share,
+                ]
+            )
+        row(["geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}", ""])
+
+    def add(self) -> None:
+        heading(
+            "add of 8 floats from C++, result allocated: ns", ["Tensoryard", "libtorch", "ratio"]
+        )
+        a, b = torch.randn(8), torch.randn(8)
+        field: dict[str, Contestant] = {
+            name: Native(name, "add", [Operand.dense(a), Operand.dense(b)])
+            for name in ("tensoryard", "libtorch")
+        }
+        for name, each in field.items():
+            checked_error(name, each.result(a), a + b, 0)
+        seconds = self.race(field)
+        row(
+            [
+                *(f"{each * 1e9:.0f}" for each in seconds.values()),
+                f"{seconds['libtorch'] / seconds['tensoryard']:.2f}",
+            ]
+        )
+
+
+def main() -> None:
+    sections = ["linear", "embedding", "ada_values", "norm_modulate", "add"]
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    parser.add_argument("--formats", nargs="+", choices=[*FORMATS, "f32"], default=FORMATS)
+    parser.add_argument("--rows", nargs="+", type=int, default=[1, 4, 16, 64, 512], metavar="M")
+    parser.add_argument("--shape", nargs=2, type=int, default=[4096, 4096], metavar=("N", "K"))
+    parser.add_argument("--rounds", type=int, default=9)
+    options = parser.parse_args()
+
+    torch.manual_seed(0)
+    torch.set_num_threads(THREADS)
+    ggml = library("ggml")
+    ggml.ggml_version.restype = ctypes.c_char_p
+    print(
+        f"{THREADS} threads; PyTorch {torch.__version__}; ggml {ggml.ggml_version().decode()},",
+        end=" ",
+    )
+    print(f"ggml_cpu_has_avx512_vnni() = {ggml.ggml_cpu_has_avx512_vnni()}")
+    with torch.inference_mode():
+        benchmarks = Benchmarks(options)
+        for section in options.only:
+            getattr(benchmarks, section)()
+
+
+if __name__ == "__main__":
+    main()
