@@ -113,7 +113,11 @@ class Torch:
         return self.call().to(like.dtype)
 
 
-def race(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, float]:
+def race(
+    contestants: Mapping[str, Contestant],
+    rounds: int,
+    pick: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
     """Each one's median seconds a call. They take turns, so that noise falls on all alike."""
     calls = {}
     for name, contestant in contestants.items():
@@ -127,7 +131,7 @@ def race(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, float]
             time.sleep(0.012)  # until the last one's threads stop spinning
             contestant.seconds(max(1, calls[name] // 4))
             samples[name].append(contestant.seconds(calls[name]) / calls[name])
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+    return {name: pick(seconds) for name, seconds in samples.items()}
 
 
 def checked_error(name: str, got: torch.Tensor, exact: torch.Tensor, bound: float) -> float:

@@ -63,7 +63,7 @@ class Benchmarks:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         work = {name: Native("ceilings", name) for name in CEILING_WORK}
-        seconds = self.race({name: each for name, each in work.items() if each})
+        seconds = race({name: each for name, each in work.items() if each}, options.rounds, min)
         self.peak = {name: CEILING_WORK[name] / each for name, each in seconds.items()}
         heading(
             "Ceilings",

@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <functional>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -56,18 +55,21 @@ std::unique_ptr<Work> memory_work(int threads, bool copies) {
       static_cast<std::uint64_t*>(std::aligned_alloc(2 << 20, call_bytes)), std::free);
   madvise(memory.get(), call_bytes, MADV_HUGEPAGE);
   std::memset(memory.get(), 1, call_bytes);
-  const std::size_t words = call_bytes / 8 / threads;
+  const std::size_t words = call_bytes / 128 / threads * 16;
   return std::make_unique<Threads>(threads, [=](int thread) {
     std::uint64_t* const own = memory.get() + (thread * words);
     if (copies) {
       std::memcpy(own, own + (words / 2), words / 2 * 8);
     } else {
-      keep(std::reduce(own, own + words, std::uint64_t{0}, std::bit_or{}));
+      const auto* const vectors = reinterpret_cast<const volatile Vector*>(own);
+      for (std::size_t index = 0; index < words * 8 / sizeof(Vector); ++index) {
+        [[maybe_unused]] const Vector read = vectors[index];
+      }
     }
   });
 }
 
-/// Twelve independent chains of an instruction that does `per_lane` operations in each 32 bits.
+/// Fourteen independent chains of an instruction that does `per_lane` operations in each 32 bits.
 std::unique_ptr<Work> arithmetic_work(int threads, int per_lane, auto instruction) {
   return std::make_unique<Threads>(threads, [=](int /*thread*/) {
     Vector operand{};
@@ -80,7 +82,7 @@ std::unique_ptr<Work> arithmetic_work(int threads, int per_lane, auto instructio
         }
         keep((sums + ...));
       }(operand * static_cast<float>(Chain)...);
-    }(std::make_index_sequence<12>{});
+    }(std::make_index_sequence<14>{});
   });
 }
 

@@ -39,6 +39,13 @@ class Operand {
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   template <std::convertible_to<Scalar> Number>
   Operand(Number number) : scalar_(number) {}
+  // Copying it all at once would wait on the separate stores that have just made `other`.
+  Operand(const Operand& other) : tensor_(other.tensor_) {
+    if (tensor_ == nullptr) {
+      scalar_ = other.scalar_;
+    }
+  }
+  Operand& operator=(const Operand&) = default;
 
   [[nodiscard]] const Tensor* tensor() const { return tensor_; }
   [[nodiscard]] const std::optional<Scalar>& scalar() const { return scalar_; }

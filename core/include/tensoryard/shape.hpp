@@ -19,7 +19,10 @@ class TY_API Shape {
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> values) : Shape(std::span(values)) {}
   Shape(const std::vector<std::int64_t>& values) : Shape(std::span(values)) {}
-  Shape(std::span<const std::int64_t> values) {
+  Shape(std::span<const std::int64_t> values) { assign(values); }
+
+  void assign(std::span<const std::int64_t> values) {
+    rank_ = 0;
     for (const std::int64_t value : values) {
       push_back(value);
     }

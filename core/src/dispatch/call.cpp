@@ -64,15 +64,21 @@ Call::Call(const Call& call, std::span<const Tensor> adapted, const DevicePointe
   }
 }
 
-void Call::place(const DevicePointer& candidate) {
-  if (device != nullptr && candidate != *device) {
-    require(&candidate->runtime == &(*device)->runtime, ErrorCode::device,
-            "tensors are on {} and on {} of another runtime; move one with `to`", (*device)->name,
-            candidate->name);
-    require(candidate->is_host() || (*device)->is_host(), ErrorCode::device,
-            "tensors are on both {} and {}; move one with `to`", (*device)->name, candidate->name);
+inline void Call::place(const DevicePointer& candidate) {
+  if (device == nullptr) {
+    device = &candidate;
+  } else if (candidate != *device) {
+    place_among_others(candidate);
   }
-  if (device == nullptr || !candidate->is_host()) {
+}
+
+void Call::place_among_others(const DevicePointer& candidate) {
+  require(&candidate->runtime == &(*device)->runtime, ErrorCode::device,
+          "tensors are on {} and on {} of another runtime; move one with `to`", (*device)->name,
+          candidate->name);
+  require(candidate->is_host() || (*device)->is_host(), ErrorCode::device,
+          "tensors are on both {} and {}; move one with `to`", (*device)->name, candidate->name);
+  if (!candidate->is_host()) {
     device = &candidate;
   }
 }
@@ -161,7 +167,7 @@ void Call::broadcast(int index, const Shape& target) {
     return;
   }
   const Tensor& tensor = *operands[index];
-  if (!std::ranges::equal(std::span(raw(tensor).shape, raw(tensor).rank), target)) {
+  if (!has_shape(tensor, target)) {
     require(internal::broadcast(tensor.shape(), target) == target,
             "{} is {}; it must broadcast to {}", operand_info(index).name, tensor, target);
     replace(index, tensor.broadcast_to(target));
@@ -169,15 +175,10 @@ void Call::broadcast(int index, const Shape& target) {
 }
 
 void Call::broadcast_all() {
-  const TyTensor& first = raw(*operands[0]);
-  for (int axis = 0; axis < first.rank; ++axis) {
-    shape.push_back(first.shape[axis]);
-  }
+  shape.assign(extents_of(*operands[0]));
   bool all_alike = true;
   for (int index = 1; index < operand_count(); ++index) {
-    if (has(index) &&
-        !std::ranges::equal(std::span(raw(*operands[index]).shape, raw(*operands[index]).rank),
-                            shape)) {
+    if (has(index) && !has_shape(*operands[index], shape)) {
       all_alike = false;
       const std::optional<Shape> both = internal::broadcast(shape, operands[index]->shape());
       require(both.has_value(), "{} is {}, which does not broadcast with {}",

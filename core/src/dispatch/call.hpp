@@ -122,6 +122,7 @@ struct Call {
 
   [[noreturn]] void refuse(ErrorCode code, fmt::string_view text, fmt::format_args args) const;
   void place(const DevicePointer& candidate);
+  void place_among_others(const DevicePointer& candidate);
   void check_kind(int index) const;
 
   std::array<Tensor, 5> replacements_;

@@ -13,6 +13,7 @@ namespace {
 using Tensors = boost::container::small_vector<Tensor, 5>;
 
 Tensor route(const Call& call);
+Tensor route_by(const Call& call, std::span<const Plan> plans);
 
 void check_out(const Call& call, const Tensor& out) {
   call.require(!out.is_read_only(), ErrorCode::argument,
@@ -167,27 +168,31 @@ class Attempts {
   return result;
 }
 
-Tensor route(const Call& call) {
-  const std::optional<Signature> signature = signature_of(call);
-  const Plans* const cached =
-      signature ? (*call.device)->plans.find(*signature, [&] { return make_plans(call); })
-                : nullptr;
-  if (cached == nullptr) [[unlikely]] {
-    return route_with_steps(call, make_plans(call));
-  }
-  std::span<const Plan> plans = *cached;
+/// Launches the first plan's kernel on the call as it is, and goes on to the others if it declines.
+Tensor run_directly(const Call& call, std::span<const Plan> plans) {
   const Context& current = context();
-  for (; !plans.empty() && plans[0].cost == 0 &&
-         (call.out == nullptr || can_write_out(call, plans[0]));
-       plans = plans.subspan(1)) {
-    Tensor result = call.out != nullptr
-                        ? *call.out
-                        : allocate(call.shape, call.dtype, *call.device, current.is_rehearsal);
-    if (launch(call, plans[0], result, current)) {
-      return result;
-    }
+  Tensor result = call.out != nullptr
+                      ? Tensor(*call.out)
+                      : allocate(call.shape, call.dtype, *call.device, current.is_rehearsal);
+  if (!launch(call, plans[0], result, current)) [[unlikely]] {
+    result = {};
+    result = route_by(call, plans.subspan(1));
   }
-  return route_with_steps(call, plans);
+  return result;
+}
+
+Tensor route_by(const Call& call, std::span<const Plan> plans) {
+  const bool fits = !plans.empty() && plans[0].cost == 0 &&
+                    (call.out == nullptr || can_write_out(call, plans[0]));
+  return fits ? run_directly(call, plans) : route_with_steps(call, plans);
+}
+
+Tensor route(const Call& call) {
+  const Plans* const cached =
+      call.operand_count() <= most_signed_operands
+          ? (*call.device)->plans.find(signature_of(call), [&] { return make_plans(call); })
+          : nullptr;
+  return cached != nullptr ? route_by(call, *cached) : route_by(call, make_plans(call));
 }
 
 }  // namespace

@@ -116,24 +116,17 @@ class Fitting {
 
 }  // namespace
 
-std::optional<Signature> signature_of(const Call& call) {
-  if (call.operand_count() > 5) {
-    return std::nullopt;
-  }
-  Signature signature{reinterpret_cast<std::uintptr_t>(call.op),
-                      call.moved_options | (static_cast<std::uint64_t>(call.dtype) << 8) |
-                          (static_cast<std::uint64_t>(call.working) << 16) |
-                          (class_of(call.out, *call.device) << 24)};
-  for (int index = 0; index < call.operand_count(); ++index) {
-    const std::uint64_t operand = class_of(call.operands[index], *call.device);
-    if (index < 4) {
-      signature[2 + (index / 2)] |= operand << (24 * (index % 2));
-    } else {  // in the bits that the others leave
-      signature[2] |= operand << 48;
-      signature[3] |= operand >> 16 << 48;
-    }
-  }
-  return signature;
+Signature signature_of(const Call& call) {
+  const auto operand = [&](int index) {
+    return index < call.operand_count() ? class_of(call.operands[index], *call.device) : 0;
+  };
+  const std::uint64_t fifth = operand(4);  // in the bits that the others leave
+  return {reinterpret_cast<std::uintptr_t>(call.op),
+          call.moved_options | (static_cast<std::uint64_t>(call.dtype) << 8) |
+              (static_cast<std::uint64_t>(call.working) << 16) |
+              (class_of(call.out, *call.device) << 24),
+          operand(0) | (operand(1) << 24) | (fifth << 48),
+          operand(2) | (operand(3) << 24) | (fifth >> 16 << 48)};
 }
 
 Plans make_plans(const Call& call) {

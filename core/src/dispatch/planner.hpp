@@ -6,8 +6,10 @@
 
 namespace tensoryard::internal {
 
-/// Nothing for a call with too many operands to fit one.
-std::optional<Signature> signature_of(const Call& call);
+inline constexpr int most_signed_operands = 5;
+
+/// For a call with no more operands than that.
+Signature signature_of(const Call& call);
 
 Plans make_plans(const Call& call);
 

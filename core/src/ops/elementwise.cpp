@@ -65,7 +65,7 @@ void settle_scalar(Call& call, int index, const Manner& manner) {
   });
 }
 
-void infer_elementwise(Call& call, const Manner& manner) {
+[[gnu::noinline]] void infer_elementwise(Call& call, const Manner& manner) {
   const Dtype natural = promoted(call, manner.first_value);
   call.working = manner.kind == Kind::real && !is_float(natural) ? f32 : natural;
   if (manner.kind == Kind::comparison) {
@@ -103,8 +103,28 @@ void complete_bounds(Call& call) {
   }
 }
 
+/// The usual call, whose time is mostly spent here: float tensors of one dtype and shape.
+bool infer_uniform(Call& call) {
+  const Tensor* const first = call.operands[0];
+  const Dtype dtype = first->dtype();
+  bool is_uniform = dtype >= f16 && dtype <= f32 && !call.asked_dtype;
+  for (int index = 1; index < call.operand_count(); ++index) {
+    const Tensor* const other = call.operands[index];
+    is_uniform = is_uniform && other != nullptr && other->dtype() == dtype &&
+                 has_shape(*other, extents_of(*first));
+  }
+  if (is_uniform) {
+    call.dtype = call.working = dtype;
+    call.shape.assign(extents_of(*first));
+  }
+  return is_uniform;
+}
+
 template <class Formula>
 void infer(Call& call) {
+  if (Formula::kind != Kind::comparison && infer_uniform(call)) {
+    return;
+  }
   infer_elementwise(call, {.kind = Formula::kind,
                            .first_value = is_one_of<Formula, Where> ? 1 : 0,
                            .takes_bool = Formula::kind == Kind::comparison ||

@@ -24,7 +24,7 @@ void expose([[maybe_unused]] const Storage& storage, [[maybe_unused]] std::int64
 
 }  // namespace
 
-Storage& Pool::allocate(std::int64_t bytes) {
+Storage& Pool::allocate(std::int64_t bytes, const DevicePointer& device) {
   const std::int64_t capacity = (bytes + source_.alignment - 1) & -source_.alignment;
   std::unique_lock lock(mutex_);
   Chunk* chunk = nullptr;
@@ -40,6 +40,9 @@ Storage& Pool::allocate(std::int64_t bytes) {
     add(buffer);
     chunk = take_free(capacity);
   }
+  if (use_.in_use == 0) {
+    kept_alive_ = owning(device);
+  }
   use_.in_use += chunk->capacity;
   use_.peak = std::max(use_.peak, use_.in_use);
   chunk->bytes = bytes;
@@ -54,8 +57,12 @@ void Pool::release(Storage& storage) noexcept {
   if (source_.is_host) {
     expose(chunk, 0, chunk.capacity);
   }
+  DevicePointer last_hold;  // outlives the lock
   const std::scoped_lock lock(mutex_);
   use_.in_use -= chunk.capacity;
+  if (use_.in_use == 0) {
+    last_hold = std::move(kept_alive_);
+  }
   if (Resting* const list = resting_list(chunk.capacity);
       list != nullptr && list->count < resting_per_size) {
     chunk.next = std::exchange(list->first, &chunk);

@@ -30,7 +30,8 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
 
   /// Sets the storage's buffer, byte_offset and bytes.
-  Storage& allocate(std::int64_t bytes);
+  Storage& allocate(std::int64_t bytes, const DevicePointer& device);
+  /// Releasing the last storage may end the runtime, and so this pool.
   void release(Storage& storage) noexcept;
   /// Gives back every buffer that holds no tensor; those with work still queued only if `may_wait`.
   void trim(bool may_wait) noexcept;
@@ -75,6 +76,7 @@ class Pool {
   boost::intrusive::multiset<Chunk> free_;
   Chunk* spares_ = nullptr;
   MemoryUse use_;
+  DevicePointer kept_alive_;  // while anything is in use
 };
 
 }  // namespace tensoryard::internal

@@ -12,7 +12,7 @@
 
 namespace tensoryard::internal {
 
-struct RuntimeState {
+struct RuntimeState : std::enable_shared_from_this<RuntimeState> {
   explicit RuntimeState(Config settled)
       : config(std::move(settled)), log(config), threads(config.threads), host(*this) {}
 

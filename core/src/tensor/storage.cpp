@@ -3,8 +3,7 @@
 
 #include <tensoryard/ops.hpp>
 
-#include "runtime/device_state.hpp"
-#include "runtime/errors.hpp"
+#include "runtime/runtime_state.hpp"
 #include "tensor/layout.hpp"
 
 namespace tensoryard {
@@ -34,7 +33,9 @@ Tensor adopt(Storage& storage, const Shape& shape, Dtype dtype, const DevicePoin
   storage.packing_id = 0;
   storage.read_only = false;
   storage.references.store(1, std::memory_order_relaxed);
-  storage.device = device;
+  storage.device = storage.origin == Storage::Origin::pool
+                       ? DevicePointer(DevicePointer(), device.get())
+                       : owning(device);
   return tensor;
 }
 
@@ -49,6 +50,10 @@ ForeignStorage& foreign(Storage::Origin origin, void* buffer, std::int64_t byte_
 }
 
 }  // namespace
+
+DevicePointer owning(const DevicePointer& device) {
+  return {device->runtime.shared_from_this(), device.get()};
+}
 
 std::int64_t checked_bytes(const Shape& shape, Dtype dtype) {
   if (!is_known(dtype)) {
@@ -72,7 +77,7 @@ Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bo
 Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
                        std::int64_t bytes, bool imagined) {
   Storage& storage = imagined || bytes == 0 ? foreign(Storage::Origin::imagined, nullptr, 0, bytes)
-                                            : device->pool.allocate(bytes);
+                                            : device->pool.allocate(bytes, device);
   return adopt(storage, shape, dtype, device);
 }
 
@@ -106,11 +111,11 @@ void Tensor::release() const noexcept {
       storage.references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;
   }
-  const DevicePointer device = std::move(storage.device);  // may be all that keeps the runtime
   if (storage.origin == Storage::Origin::pool) {
-    device->pool.release(storage);
+    storage.device->pool.release(storage);
     return;
   }
+  const DevicePointer device = std::move(storage.device);  // may be all that keeps the runtime
   const std::unique_ptr<ForeignStorage> owned(static_cast<ForeignStorage*>(&storage));
   if (owned->release) {
     device->scheduler.after(std::move(owned->uses), std::move(owned->release));

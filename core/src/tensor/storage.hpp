@@ -10,6 +10,9 @@ namespace tensoryard::internal {
 
 using DevicePointer = std::shared_ptr<DeviceState>;
 
+/// A pointer that keeps the device's runtime alive, from one that may not.
+DevicePointer owning(const DevicePointer& device);
+
 struct Storage : TyStorage {
   enum class Origin : std::uint8_t {
     pool,
@@ -23,6 +26,8 @@ struct Storage : TyStorage {
   Origin origin = Origin::pool;
   bool read_only = false;
   std::uint8_t packing_id = 0;  ///< 0 if not packed
+  /// In pooled storage it does not own: the pool keeps the runtime alive, and saves each tensor two
+  /// atomic operations.
   DevicePointer device;
   /// Pooled memory keeps these when it is reused, so its next writer waits for its last reader.
   Uses uses;
@@ -38,7 +43,7 @@ struct Access {
   static const TyTensor& view(const Tensor& tensor) { return tensor.view_; }
   static TyTensor& view(Tensor& tensor) { return tensor.view_; }
   static const DevicePointer& state(const Device& device) { return device.state_; }
-  static Device device(DevicePointer state) { return Device(std::move(state)); }
+  static Device device(const DevicePointer& state) { return Device(owning(state)); }
   static Stream stream(std::shared_ptr<StreamLease> lease) { return Stream(std::move(lease)); }
   static const std::shared_ptr<StreamLease>& lease(const StreamScope& scope) {
     return scope.stream_.lease_;
@@ -47,6 +52,16 @@ struct Access {
 };
 
 inline const TyTensor& raw(const Tensor& tensor) { return Access::view(tensor); }
+
+inline std::span<const std::int64_t> extents_of(const Tensor& tensor) {
+  return {raw(tensor).shape, raw(tensor).shape + raw(tensor).rank};
+}
+
+/// The predicate keeps a few comparisons from becoming a call to memcmp.
+inline bool has_shape(const Tensor& tensor, std::span<const std::int64_t> extents) {
+  return std::ranges::equal(extents_of(tensor), extents,
+                            [](std::int64_t a, std::int64_t b) { return a == b; });
+}
 
 inline Storage& storage_of(const Tensor& tensor) {
   return *static_cast<Storage*>(const_cast<TyStorage*>(raw(tensor).storage));

@@ -8,6 +8,15 @@ namespace tensoryard::cpu {
 using Inputs = std::array<Strip, 3>;
 using Loop = void (*)(const Inputs& in, const Strip& out, int64_t count);
 
+/// A loop works on copies, which no store can change. They are made field by field, since one wide
+/// load would wait for the separate stores that have just made the original.
+TY_PORTABLE Strip copy_of(const Strip& strip) {
+  return {strip.data, strip.dtype, strip.mask, strip.streams};
+}
+TY_PORTABLE Inputs copy_of(const Inputs& in) {
+  return {copy_of(in[0]), copy_of(in[1]), copy_of(in[2])};
+}
+
 struct Mapping {
   std::array<View, 3> operands;  ///< of the result's shape, or absent
   View result;

@@ -157,23 +157,30 @@ class ByPanels {
   ByPanels(const Call& call, const Problem& problem, const ProductTools& tools)
       : call_(call),
         problem_(problem),
-        engine_(tools.engine),
+        source_(tools.engine),
+        engine_(tools.wide != nullptr && problem.rows >= rows_worth_widening ? *tools.wide
+                                                                             : tools.engine),
         convert_(tools.convert),
+
         row_bytes_(sdk::ceil_div(problem.depth, step_length) * engine_.record_bytes),
         tiles_(sdk::ceil_div(problem.rows, engine_.tile_rows)),
-        panels_(sdk::ceil_div(problem.columns, engine_.panel_width)) {
-    // Plain weights are made into panels again for each band, so their bands are as tall as may be.
-    const int64_t cached_rows =
-        problem.w.is_packed() ? band_bytes / std::max<int64_t>(row_bytes_, 1) : tallest_band;
-    bands_ = sdk::ceil_div(
-        tiles_, std::clamp<int64_t>(cached_rows, 4 * int64_t{engine_.tile_rows}, tallest_band) /
-                    engine_.tile_rows);
-    records_bytes_ = sdk::round_up(problem.row_walk.count() * row_bytes_, 64);
+        panels_(sdk::ceil_div(problem.columns, engine_.panel_width)),
+        first_panel_(problem.w.is_packed() ? problem.first_panel(engine_.panel_width).value_or(0)
+                                           : 0),
+        least_rows_(problem.rows / tiles_),
+        taller_tiles_(problem.rows % tiles_) {
+    // Each band reads or makes the panels again, so there are only as many as keep the threads
+    // busy.
+    bands_ = std::clamp(sdk::ceil_div(int64_t{4} * call.workers(), problem.batches * panels_),
+                        sdk::ceil_div(tiles_, tallest_band / engine_.tile_rows), tiles_);
+    records_bytes_ = sdk::round_up(problem.row_walk.count() * row_bytes_, 64) + gap;
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
-    const int64_t piece_bytes =
-        engine_.panel_bytes(std::min<int64_t>(problem.depth, engine_.piece_depth));
-    worker_bytes_ = sdk::round_up(sums_bytes_ + (problem.w.is_packed() ? 0 : piece_bytes), 128);
+    // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.
+    worker_bytes_ = sdk::round_up(sums_bytes_ + engine_.panel_bytes(std::min<int64_t>(
+                                                    problem.depth, engine_.piece_depth)),
+                                  64) +
+                    gap;
   }
 
   [[nodiscard]] int64_t scratch_bytes() const {
@@ -203,13 +210,14 @@ class ByPanels {
   }
 
  private:
-  static constexpr int64_t band_bytes = 512 << 10;
+  static constexpr int64_t rows_worth_widening = 21;
   static constexpr int64_t tallest_band = 516;
+  static constexpr int64_t gap = 8192;
   static constexpr int widest_panel = 32;
 
   /// Tiles are as even as can be: 16 rows make two of 8.
   [[nodiscard]] int64_t top_of(int64_t tile) const {
-    return (tile * (problem_.rows / tiles_)) + std::min(tile, problem_.rows % tiles_);
+    return (tile * least_rows_) + std::min(tile, taller_tiles_);
   }
 
   [[nodiscard]] std::byte* records(int64_t batch, int64_t top, int64_t rows, int64_t k) const {
@@ -238,13 +246,37 @@ class ByPanels {
     }
   }
 
-  /// The part of a panel that starts at `k`; made in `space` if the weights are plain.
+  [[nodiscard]] const std::byte* packed_piece(int64_t panel, int64_t k) const {
+    return problem_.w.base() + ((first_panel_ + panel) * source_.panel_bytes(problem_.depth)) +
+           source_.panel_bytes(k);
+  }
+
+  /// The weights that follow a piece, spread over `steps` steps. Plain ones are the next panel's
+  /// rows, of which each piece takes its share.
+  [[nodiscard]] Prefetch ahead_of(int64_t batch, int64_t panel, int64_t k, int64_t depth,
+                                  int64_t steps) const {
+    const int64_t width = engine_.panel_width;
+    if (problem_.w.is_packed()) {
+      // A lone tile keeps pace with its own weights, and does best with a short lead.
+      return {tiles_ == 1 ? packed_piece(panel, k) + 8192 : packed_piece(panel, k + depth),
+              sdk::ceil_div(source_.panel_bytes(depth), 64 * steps)};
+    }
+    if (problem_.column_stride != problem_.depth) {
+      return {};
+    }
+    return {problem_.weight(batch, (panel + 1) * width, k * width),
+            sdk::ceil_div(byte_size(problem_.w.dtype(), depth * width), 64 * steps)};
+  }
+
+  /// The part of a panel that starts at `k`; made in `space` unless it is packed for this engine.
   const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
                          std::byte* space) const {
+    if (problem_.w.is_packed() && &engine_ == &source_) {
+      return packed_piece(panel, k);
+    }
     if (problem_.w.is_packed()) {
-      const int64_t index = problem_.first_panel(engine_.panel_width).value_or(0) + panel;
-      return problem_.w.base() + (index * engine_.panel_bytes(problem_.depth)) +
-             engine_.panel_bytes(k);
+      source_.widen(packed_piece(panel, k), depth / source_.block_length, space);
+      return space;
     }
     const int64_t left = panel * engine_.panel_width;
     if (depth > 0) {
@@ -268,16 +300,24 @@ class ByPanels {
     for (int64_t k = 0; k == 0 || k < problem_.depth; k += engine_.piece_depth) {
       const int64_t depth = std::min<int64_t>(engine_.piece_depth, problem_.depth - k);
       const std::byte* const weights = piece(batch, panel, k, depth, space + sums_bytes_);
+      const int64_t steps = sdk::ceil_div(depth, step_length);
+      const int64_t blocks = sdk::ceil_div(depth, engine_.block_length);
+      Prefetch prefetch =
+          ahead_of(batch, panel, k, depth, std::max<int64_t>(1, steps * (end_tile - first_tile)));
       for (int64_t tile = first_tile, top = band_top; tile < end_tile; ++tile) {
         const int64_t rows = top_of(tile + 1) - top;
         float* const tile_sums = sums + ((top - band_top) * width);
-        engine_.tiles[rows - 1]({records(batch, top, rows, k), weights,
-                                 sdk::ceil_div(depth, engine_.block_length),
-                                 k == 0 ? bias.data() : tile_sums, k == 0 ? 0 : width, tile_sums});
+        engine_.tiles[rows - 1]({records(batch, top, rows, k), weights, blocks,
+                                 k == 0 ? bias.data() : tile_sums, k == 0 ? 0 : width, tile_sums,
+                                 prefetch});
+        prefetch.next += 64 * prefetch.lines * steps;
         for (int64_t row = 0; k + depth == problem_.depth && row < rows; ++row) {
-          convert_(run_of(tile_sums + (row * width)),
-                   problem_.output((batch * problem_.rows) + top + row).after(panel * width),
-                   columns);
+          const Run target =
+              problem_.output((batch * problem_.rows) + top + row).after(panel * width);
+          convert_(run_of(tile_sums + (row * width)), target, columns);
+          // Where the next panel's results will go.
+          __builtin_prefetch(target.after(width).data, 1, 2);
+          __builtin_prefetch(target.after((2 * width) - 1).data, 1, 2);
         }
         top += rows;
       }
@@ -286,9 +326,10 @@ class ByPanels {
 
   const Call& call_;
   const Problem& problem_;
+  const Engine& source_;  // whose panels packed weights are
   const Engine& engine_;
   Convert convert_;
-  int64_t row_bytes_, tiles_, panels_;
+  int64_t row_bytes_, tiles_, panels_, first_panel_, least_rows_, taller_tiles_;
   int64_t bands_, records_bytes_, sums_bytes_, worker_bytes_;
 };
 

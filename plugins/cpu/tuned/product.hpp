@@ -26,6 +26,19 @@ struct Slab {
   int64_t depth;
 };
 
+/// The next piece of weights, fetched into the cache a few lines at each step of this one. The
+/// CPU's own prefetcher falls behind a loop that does this much work for each line.
+struct Prefetch {
+  const std::byte* next;
+  int64_t lines;
+
+  void step() {
+    for (const std::byte* const end = next + (64 * lines); next != end; next += 64) {
+      __builtin_prefetch(next, 0, 2);
+    }
+  }
+};
+
 /// sums[row][column] = start[row * start_stride + column] + the product over `blocks` blocks.
 struct TileWork {
   const std::byte* records;
@@ -34,6 +47,7 @@ struct TileWork {
   const float* start;
   int64_t start_stride;
   float* sums;
+  Prefetch prefetch;
 };
 
 struct Engine {
@@ -50,7 +64,10 @@ struct Engine {
   void (*pack)(const Slab& weights, std::byte* panel);
   /// Undoes `pack` for whole blocks of one column.
   void (*extract)(const std::byte* panel, int column, int64_t blocks, std::byte* plain);
+
   std::array<void (*)(const TileWork&), most_tile_rows> tiles;  ///< for 1, 2, ... rows
+  /// Makes a panel of quantized weights into one of the bf16 engine's.
+  void (*widen)(const std::byte* panel, int64_t blocks, std::byte* wide);
 
   [[nodiscard]] int64_t panel_bytes(int64_t depth) const {
     return sdk::ceil_div(depth, block_length) * block_bytes;
@@ -66,8 +83,9 @@ using Dots = std::array<Dot, most_dot_rows>;
 
 /// What one instruction set supplies for one call.
 struct ProductTools {
-  const Engine& engine;
-  const Dots* dots;  ///< null if there are none for these weights
+  const Engine& engine;  ///< for the weights' dtype
+  const Engine* wide;    ///< the bf16 engine, if it is worth widening many rows' weights for it
+  const Dots* dots;      ///< null if there are none for these weights
   Convert convert;
 };
 

@@ -138,13 +138,14 @@ void embedding(const Call& call, const ReadingTools& tools) {
   const Reader reader(table, tools);
   const auto walk = sdk::walk(ids, out);
   const int64_t width = table.extent(1);
+
   call.parallel_ranges(
       walk.count(), sdk::ceil_div(elements_per_task, width),
       [&](int64_t first, int64_t end, int /*worker*/) {
         for (int64_t index = first; index < end; ++index) {
           const auto at = walk[index];
-          reader.read(table.offset() + (ids.read<int64_t>(at[0]) * table.stride(0)),
-                      table.stride(1), width, {out.at(at[1]), out.dtype(), out.stride(-1)});
+          const int64_t row = table.offset() + (ids.read<int64_t>(at[0]) * table.stride(0));
+          reader.read(row, table.stride(1), width, {out.at(at[1]), out.dtype(), out.stride(-1)});
         }
       });
 }

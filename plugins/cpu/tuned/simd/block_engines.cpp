@@ -4,7 +4,7 @@
 // 32. Codes stay unsigned: their zero point, times the activations' sum, is where a sum starts.
 // A tile decodes each line of codes once for all its rows. Its integer sums fill the registers, and
 // its f32 sums, which change once a group, stay in memory.
-#include "tuned/simd/block_panels.hpp"
+#include "tuned/simd/widening.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
@@ -12,8 +12,7 @@ namespace tensoryard::cpu::TY_ISA {
 #if TY_X86_VECTORS
 namespace {
 
-constexpr int tile_rows = TY_AVX512 ? 12 : 4;
-constexpr hn::Repartition<std::uint8_t, decltype(df)> bytes_tag;
+constexpr int tile_rows = TY_AVX512 ? 8 : 4;
 constexpr hn::Repartition<std::int16_t, decltype(df)> shorts_tag;
 
 template <class Code>
@@ -71,7 +70,7 @@ void stage(const float* values, int64_t steps, std::byte* records, int64_t strid
 template <class Code>
 HWY_INLINE void dot(Ints& sum, Words codes, Words x) {
 #if TY_AVX512
-  // As assembly, since the intrinsics would need a target of their own for every caller.
+
   if constexpr (sizeof(Code) == 2) {
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(codes.raw), "v"(x.raw));
   } else {
@@ -85,64 +84,10 @@ HWY_INLINE void dot(Ints& sum, Words codes, Words x) {
 
 template <class Code, PanelLayout Layout>
 struct Tiles {
+  using Lines = BlockLines<Layout>;
   static constexpr int steps = Layout.steps();
   static constexpr int groups_per_step = step_length / Layout.group;
   static constexpr int quads_per_group = Layout.group / 4;
-
-  template <formats::Bits Field>
-  HWY_INLINE static Words plane(const std::byte* word) {
-    constexpr std::uint32_t mask =
-        (((1U << Field.width) - 1) << Field.position) * formats::each_byte;
-    Words bits = load(du, word);
-    if constexpr (Field.shift > Field.position) {
-      bits = hn::ShiftRight<Field.shift - Field.position>(bits);
-    } else if constexpr (Field.shift < Field.position) {
-      bits = hn::ShiftLeft<Field.position - Field.shift>(bits);
-    }
-    return Field.width == 8 ? bits : hn::And(bits, hn::Set(du, mask));
-  }
-
-  /// Four codes in each lane. `lines` is one half of a step's first line.
-  template <int Quad>
-  HWY_INLINE static Words quad(const std::byte* lines) {
-    constexpr auto low = Layout.low(Quad);
-    Words codes = plane<low.bits>(lines + (low.word * 2 * vector_bytes));
-    if constexpr (Layout.high_bits() != 0) {
-      constexpr auto high = Layout.high(Quad);
-      codes = hn::Or(codes, plane<high.bits>(lines + (high.word * 2 * vector_bytes)));
-    }
-    if constexpr (Layout.has_codebook) {
-      alignas(16) static constexpr auto unsigned_levels = [] {
-        std::array<std::uint8_t, 16> levels{};
-        std::ranges::transform(Layout.codebook, levels.begin(),
-                               [](int level) { return level + 128; });
-        return levels;
-      }();
-      codes = hn::TableLookupBytes(hn::LoadDup128(bytes_tag, unsigned_levels.data()), codes);
-    }
-    return codes;
-  }
-
-  HWY_INLINE static Pair units(const std::byte* from) {
-    return {widen_f16(load(dh, from)), widen_f16(load(dh, from + (2 * lanes)))};
-  }
-
-  /// A group's scales or offsets, as multiples of the units.
-  template <bool AreOffsets>
-  HWY_INLINE static Pair multiples(const std::byte* from) {
-    const auto half = [](const std::byte* bytes) TY_LAMBDA {
-      if constexpr (Layout.shares_byte) {
-        const Ints both_fields =
-            hn::PromoteTo(di, load(hn::Rebind<std::uint8_t, decltype(di)>(), bytes));
-        return hn::ConvertTo(df, AreOffsets ? hn::ShiftRight<4>(both_fields)
-                                            : hn::And(both_fields, hn::Set(di, 15)));
-      } else {
-        return hn::ConvertTo(
-            df, hn::PromoteTo(di, load(hn::Rebind<std::int8_t, decltype(di)>(), bytes)));
-      }
-    };
-    return {half(from), half(from + lanes)};
-  }
 
   template <int Rows>
   struct Tile {
@@ -171,8 +116,8 @@ struct Tiles {
       const std::byte* const lines = block + Layout.line(step, 0);
       unrolled<quads_per_group>([&](auto index) TY_LAMBDA {
         constexpr int in_step = (Part * quads_per_group) + index;
-        const Words a = quad<in_step>(lines);
-        const Words b = quad<in_step>(lines + vector_bytes);
+        const Words a = Lines::template quad<in_step>(lines);
+        const Words b = Lines::template quad<in_step>(lines + vector_bytes);
         if constexpr (sizeof(Code) == 1) {
           meet<index>(sums, a, b, records, 4 * in_step);
         } else {
@@ -182,15 +127,8 @@ struct Tiles {
         }
       });
       const int group = (step * groups_per_step) + Part;
-      Pair scales = units(block);
-      if constexpr (Layout.has_scales) {
-        scales = scales * multiples<false>(block + Layout.scales(group));
-      }
-      Pair offsets = scales;
-      if constexpr (Layout.has_offsets) {
-        offsets = units(block + PanelLayout::offset_units()) *
-                  multiples<true>(block + Layout.offsets(group));
-      }
+      const Pair scales = Lines::scales(block, group);
+      const Pair offsets = Lines::offsets(block, group);
       unrolled<Rows>([&](auto row) TY_LAMBDA {
         const auto real = [&](int half) TY_LAMBDA {
           return hn::ConvertTo(
@@ -216,24 +154,21 @@ struct Tiles {
       std::array<Pair, Rows> totals;
       totals.fill(both(splat(0)));
       const auto* records = reinterpret_cast<const Record<Code>*>(work.records);
+      Prefetch prefetch = work.prefetch;
       const std::byte* const end = work.panel + (work.blocks * Layout.bytes());
       for (const std::byte* block = work.panel; block != end; block += Layout.bytes()) {
 #pragma GCC unroll 1
         for (int step = 0; step < steps; ++step, records += Rows) {
+          prefetch.step();
           unrolled<groups_per_step>([&](auto part) TY_LAMBDA {
-            if constexpr (3 * Rows > tile_rows) {
+            if constexpr (Rows > (TY_AVX512 ? 4 : 1)) {
               asm("" : : "r"(totals.data()) : "memory");  // keeps the totals out of the registers
             }
             add_group<part>(block, step, records, totals);
           });
         }
       }
-      for (int64_t row = 0; row < Rows; ++row) {
-        const float* const start = work.start + (row * work.start_stride);
-        store(hn::Add(totals[row].a, load(df, start)), df, work.sums + (row * panel_width));
-        store(hn::Add(totals[row].b, load(df, start + lanes)), df,
-              work.sums + (row * panel_width) + lanes);
-      }
+      unrolled<Rows>([&](auto row) TY_LAMBDA { finish_row(work, row, totals[row]); });
     }
   };
 };
@@ -242,18 +177,22 @@ template <class Code, class Block>
 constexpr Engine engine = [] {
   using Panels = BlockPanels<Block>;
   constexpr PanelLayout layout = Panels::layout;
+  constexpr int zero_point = layout.has_codebook ? 128 : Block::format.zero_point;
   return Engine{.panel_width = panel_width,
                 .block_length = layout.length,
                 .block_bytes = layout.bytes(),
                 .piece_depth = 4096,
                 .record_bytes = sizeof(Record<Code>),
                 .tile_rows = tile_rows,
-                .stage = stage < Code,
-                layout,
-                layout.has_codebook ? 128 : Block::format.zero_point >,
+                .stage = stage<Code, layout, zero_point>,
                 .pack = Panels::pack,
                 .extract = Panels::extract,
-                .tiles = tiles_up_to<Tiles<Code, layout>::template Tile, tile_rows>()};
+
+                .tiles = tiles_up_to<Tiles<Code, layout>::template Tile, tile_rows>(),
+#if TY_AVX512
+                .widen = Widening<layout, zero_point>::widen
+#endif
+  };
 }();
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Any block format as f32 vectors, from its `unpack`. The loops over groups are unrolled, so that
-// each shift and offset in the format's description becomes a constant.
+// Any block format as f32 vectors, from its description. The loops over groups are unrolled, so
+// that each shift and offset in the format's description becomes a constant.
 #pragma once
 
 #include "tuned/simd/vectors.hpp"
@@ -7,78 +7,108 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
-HWY_INLINE float widen(Float16 value) {
 #if TY_X86_VECTORS
-  return _cvtsh_ss(value.bits);
-#else
-  return static_cast<float>(value);
-#endif
-}
-
-/// The values of one group, a vector at a time.
+/// The values of one group, a vector at a time. It reads the format's fields straight into lanes.
 template <class Block>
 class GroupValues {
   static constexpr formats::Format format = Block::format;
+  /// A vector can hold all the values that the group's codes stand for.
+  static constexpr bool has_table = format.code_bits <= 4 && lanes == 16;
 
  public:
-#if TY_X86_VECTORS
-  HWY_INLINE GroupValues(const Block& block, int index)
-      : group_(formats::unpack(block, index)),
-        scale_(splat(formats::group_scale<Block>(widen(block.unit), group_))) {
+  HWY_INLINE GroupValues(const Block& block, int index) : scale_(splat(block.unit)) {
+    codes_.fill(hn::Zero(du));
+    formats::GroupOf<Block> group;
+    Block::fields(block, index, Reader{{group}, codes_});
+    if constexpr (format.scale_bits != 0) {
+      scale_ = hn::Mul(scale_, hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.scale) -
+                                                                 format.scale_zero)));
+    }
     if constexpr (format.offset_bits != 0) {
-      offset_ =
-          splat(widen(block.offset_unit) * static_cast<float>(static_cast<int>(group_.offset)));
+      offset_ = hn::Mul(splat(block.offset_unit),
+                        hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.offset))));
     }
   }
 
   /// The values from `first` on.
   [[nodiscard]] HWY_INLINE Floats at(int first) const {
-    const hn::Rebind<std::uint8_t, decltype(df)> bytes;
-    const auto codes = load(bytes, &group_.quads[first / 4]);
-    if constexpr (format.code_bits <= 4 && lanes == 16) {
-      // A vector holds all the values that the group's codes can stand for.
-      return hn::TableLookupLanes(scaled(hn::Load(df, real_levels.data())),
-                                  hn::IndicesFromVec(df, hn::PromoteTo(di, codes)));
+    const Ints codes = hn::BitCast(di, codes_[first / lanes]);
+    if constexpr (has_table) {
+      return hn::TableLookupLanes(scaled(load(df, levels.data())), hn::IndicesFromVec(df, codes));
     } else if constexpr (format.has_codebook()) {
-      const auto levels =
-          hn::TableLookupBytes(load(hn::Full128<std::int8_t>(), format.codebook.data()), codes);
-      return scaled(hn::ConvertTo(
-          df, hn::PromoteTo(di, hn::BitCast(hn::RebindToSigned<decltype(bytes)>(), levels))));
+      const auto indices = hn::IndicesFromVec(df, codes);
+      return scaled(hn::IfThenElse(hn::RebindMask(df, hn::Lt(codes, hn::Set(di, lanes))),
+                                   hn::TableLookupLanes(load(df, levels.data()), indices),
+                                   hn::TableLookupLanes(load(df, &levels[lanes]), indices)));
     } else {
-      return scaled(
-          hn::ConvertTo(df, hn::Sub(hn::PromoteTo(di, codes), hn::Set(di, format.zero_point))));
+      return scaled(hn::ConvertTo(
+          df, format.code_bits == 8 ? codes : hn::Sub(codes, hn::Set(di, format.zero_point))));
     }
   }
 
  private:
-  alignas(64) static constexpr std::array<float, 16> real_levels = [] {
-    std::array<float, 16> levels{};
-    for (int code = 0; code < 16; ++code) {
-      levels[code] = static_cast<float>(format.has_codebook() ? format.codebook[code]
-                                                              : code - format.zero_point);
+  using Codes = std::array<Words, format.group / lanes>;
+
+  struct Reader : formats::FieldReader<format.group> {
+    Codes& vectors;
+
+    void codes(const std::uint8_t* bytes, formats::Bits bits, int first = 0,
+               int count = format.group) {
+#pragma GCC unroll 4
+      for (int at = 0; at < count; at += lanes) {
+        Words& vector = vectors[(first + at) / lanes];
+        if constexpr (format.code_bits == 8) {  // signed, and so already levels
+          vector = hn::BitCast(
+              du, hn::PromoteTo(di, load(hn::Rebind<std::int8_t, decltype(df)>(), bytes + at)));
+        } else {
+          Words field =
+              hn::PromoteTo(du, load(hn::Rebind<std::uint8_t, decltype(df)>(), bytes + at));
+          const int right = bits.shift - bits.position;
+          field = right > 0 ? hn::ShiftRightSame(field, right) : hn::ShiftLeftSame(field, -right);
+          // A lookup ignores all but the lowest four bits.
+          vector = has_table && bits.width == 4
+                       ? field
+                       : hn::OrAnd(vector, field,
+                                   hn::Set(du, ((1U << bits.width) - 1) << bits.position));
+        }
+      }
     }
-    return levels;
+  };
+
+  static constexpr std::array<float, 16> levels = [] {
+    std::array<float, 16> all{};
+    for (int code = 0; code < 16; ++code) {
+      all[code] = static_cast<float>(format.has_codebook() ? format.codebook[code]
+                                                           : code - format.zero_point);
+    }
+    return all;
   }();
 
-  [[nodiscard]] HWY_INLINE Floats scaled(Floats levels) const {
+  HWY_INLINE static Floats splat(Float16 value) { return widen_f16(hn::Set(dh, value.bits)); }
+
+  [[nodiscard]] HWY_INLINE Floats scaled(Floats values) const {
     if constexpr (format.offset_bits != 0) {
-      return hn::MulSub(scale_, levels, offset_);
+      return hn::MulSub(scale_, values, offset_);
     } else {
-      return hn::Mul(scale_, levels);
+      return hn::Mul(scale_, values);
     }
   }
 
-  formats::GroupOf<Block> group_;
+  Codes codes_;
   Floats scale_;
   Floats offset_;
+};
 #else
+template <class Block>
+class GroupValues {
+ public:
   HWY_INLINE GroupValues(const Block& block, int index) : values_(formats::decode(block, index)) {}
   [[nodiscard]] HWY_INLINE Floats at(int first) const { return load(df, &values_[first]); }
 
  private:
-  std::array<float, format.group> values_;
-#endif
+  std::array<float, Block::format.group> values_;
 };
+#endif
 
 /// Calls take(index, pair) for the first `count` values of some blocks, in order.
 template <class Block>

@@ -104,14 +104,17 @@ struct InF32 {
   using Weight = float;
   using Activation = float;
 
+  HWY_INLINE static void stage(Pair values, std::byte* record, int at) {
+    F32::write(values, {record}, at, Whole{});
+  }
+
   HWY_INLINE static void multiply_add(Pair& sum, Words a, Words b, const std::byte* x) {
     sum = mul_add({hn::BitCast(df, a), hn::BitCast(df, b)}, both(splat(sdk::load<float>(x))), sum);
   }
 };
 
-struct WidenedBf16 {
+struct WidenedBf16 : InF32 {
   using Weight = Bfloat16;
-  using Activation = float;
 
   HWY_INLINE static void multiply_add(Pair& sum, Words a, Words b, const std::byte* x) {
     sum = mul_add({lower_halves(a), lower_halves(b)}, both(splat(sdk::load<float>(x))), sum);
@@ -124,7 +127,10 @@ struct InBf16 {
   using Weight = Bfloat16;
   using Activation = Bfloat16;
 
-  // As assembly, since the intrinsic would need a target of its own for every caller.
+  HWY_INLINE static void stage(Pair values, std::byte* record, int /*at*/) {
+    store(narrow_for_dot(values), du, record);
+  }
+
   HWY_INLINE static void multiply_add(Pair& sum, Words a, Words b, const std::byte* x) {
     const Words two = hn::Set(du, sdk::load<std::uint32_t>(x));
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.a.raw) : "v"(a.raw), "v"(two.raw));
@@ -141,9 +147,9 @@ struct Dense {
   static void stage(const float* values, int64_t steps, std::byte* records, int64_t stride) {
     const Strip in{run_of(const_cast<float*>(values)).data, f32};
     for (int64_t step = 0; step < steps; ++step) {
-      const Strip record{records + (step * stride), sdk::dtype_of<typename Arithmetic::Activation>};
       for (int at = 0; at < step_length; at += pair_length) {
-        AnyFloat::write(F32::read(in, (step * step_length) + at, Whole{}), record, at, Whole{});
+        Arithmetic::stage(F32::read(in, (step * step_length) + at, Whole{}),
+                          records + (step * stride), at);
       }
     }
   }
@@ -157,8 +163,10 @@ struct Dense {
       std::array<Pair, std::size_t{sets} * Rows> sums;
       unrolled<sets * Rows>([&](auto at) TY_LAMBDA { sums[at] = both(splat(0)); });
       const std::byte* line = work.panel;
+      Prefetch prefetch = work.prefetch;
       for (int64_t step = 0; step < work.blocks; ++step) {
         const std::byte* x = work.records + (step * Rows * record_bytes);
+        prefetch.step();
 #pragma GCC unroll 1
         for (int word = 0; word < Layout::step_words;
              word += 2, line += 2 * line_bytes, x += 2 * word_bytes) {
@@ -173,11 +181,7 @@ struct Dense {
         }
       }
       unrolled<Rows>([&](auto row) TY_LAMBDA {
-        const float* const start = work.start + (row * work.start_stride);
-        const Pair total = (sets == 2 ? sums[row] + sums[((sets - 1) * Rows) + row] : sums[row]) +
-                           Pair{load(df, start), load(df, start + lanes)};
-        store(total.a, df, work.sums + (row * panel_width));
-        store(total.b, df, work.sums + (row * panel_width) + lanes);
+        finish_row(work, row, sets == 2 ? sums[row] + sums[((sets - 1) * Rows) + row] : sums[row]);
       });
     }
   };

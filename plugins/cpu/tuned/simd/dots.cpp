@@ -1,17 +1,35 @@
 // Plain weight rows against a few f32 rows: each weight is read once, in order, and decoded to f32.
+#include <bit>
+
 #include "tuned/simd/decode.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
+template <class Weight>
+constexpr Dtype dtype_of_weight() {
+  if constexpr (sdk::Element<Weight>) {
+    return sdk::dtype_of<Weight>;
+  } else {
+    return Weight::format.dtype;
+  }
+}
+
 /// `Weight` is a block, or a dense element.
 template <class Weight, int Rows>
-void dot(const std::byte* weights, int64_t depth, const float* x, int64_t stride, float* sums) {
+HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, int64_t stride,
+                     float* sums) {
   std::array<Pair, Rows> now;
   now.fill(both(splat(0)));
   std::array<Pair, Rows> next = now;  // they take turns, to keep more additions in flight
   const auto take = [&](int64_t index, Pair values) TY_LAMBDA {
+    // The weights are one stream, across rows too, which the CPU's own prefetcher follows too late.
+    constexpr DtypeInfo stored = info(dtype_of_weight<Weight>());
+    constexpr int64_t per_line = std::bit_floor(64U * stored.block_length / stored.block_bytes);
+    if (per_line <= pair_length || index % stored.block_length % per_line == 0) {
+      __builtin_prefetch(weights + 4096 + (index * stored.block_bytes / stored.block_length), 0, 2);
+    }
 #pragma GCC unroll 4
     for (int row = 0; row < Rows; ++row) {
       const float* const from = x + (row * stride) + index;

@@ -82,8 +82,8 @@ HWY_INLINE Floats on(op::Clamp, Floats x, Floats low, Floats high) {
 
 template <class Op, class Codec>
 HWY_FLATTEN void loop(const Inputs& strips, const Strip& target, int64_t length) {
-  const Inputs in = strips;  // copies, which no store can change
-  const Strip out = target;
+  const Inputs in = copy_of(strips);
+  const Strip out = copy_of(target);
   for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
     const Pair x = Codec::read(in[0], index, count);
     if constexpr (Op::arity == 1) {
@@ -115,14 +115,18 @@ constexpr Loops loops_of() {
   }
 }
 
+[[gnu::noinline]] bool is_exact_in_bf16(View scalar) {
+  const auto value = scalar.read<float>(0);
+  return static_cast<float>(Bfloat16(value)) == value;
+}
+
 /// A loop widens a narrower float by itself. A scalar that the working dtype would round stays f32.
 Dtype strip_dtype(View operand, Dtype working) {
   if (operand.dtype() == working || !is_vector_float(working)) {
     return working;
   }
   if (operand.is_scalar()) {
-    const auto value = operand.read<float>(0);
-    return working == bf16 && static_cast<float>(Bfloat16(value)) == value ? bf16 : f32;
+    return working == bf16 && is_exact_in_bf16(operand) ? bf16 : f32;
   }
   return working == f32 && is_vector_float(operand.dtype()) ? operand.dtype() : working;
 }
@@ -130,13 +134,17 @@ Dtype strip_dtype(View operand, Dtype working) {
 void apply(const Call& call, int op, const Loops& loops) {
   const Dtype working =
       call.working() == boolean ? i8 : call.working();  // which makes any true a 1
-  Mapping mapping{.result = call.result(), .written_as = working, .convert = convert};
-  for (int index = 0; index < call.operand_count(); ++index) {
-    mapping.operands[index] = call.operand(index);
-    mapping.read_as[index] = strip_dtype(call.operand(index), working);
-  }
+  const auto read_as = [&](int index) {
+    return call.operand(index) ? strip_dtype(call.operand(index), working) : working;
+  };
+  Mapping mapping{{call.operand(0), call.operand(1), call.operand(2)},
+                  call.result(),
+                  {read_as(0), read_as(1), read_as(2)},
+                  working,
+                  nullptr,
+                  convert};
   if (is_vector_float(working)) {
-    const std::optional<Dtype> shared = shared_dtype(mapping);
+    const Dtype shared = shared_dtype(mapping);
     mapping.loop =
         shared == f32 ? loops.for_f32 : (shared == bf16 ? loops.for_bf16 : loops.for_any);
   } else {

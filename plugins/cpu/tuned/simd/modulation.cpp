@@ -8,8 +8,8 @@ namespace {
 struct Modulate {
   template <class Codec>
   static void loop(const Inputs& strips, const Strip& target, int64_t length) {
-    const auto [x, scale, shift] = strips;
-    const Strip out = target;
+    const auto [x, scale, shift] = copy_of(strips);
+    const Strip out = copy_of(target);
     const Roundings roundings(x.dtype, scale.dtype, shift.dtype, out.dtype);
     for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
       Codec::write(
@@ -22,8 +22,8 @@ struct Modulate {
 struct GatedResidual {
   template <class Codec>
   static void loop(const Inputs& strips, const Strip& target, int64_t length) {
-    const auto [x, update, gate] = strips;
-    const Strip out = target;
+    const auto [x, update, gate] = copy_of(strips);
+    const Strip out = copy_of(target);
     const Roundings roundings(update.dtype, gate.dtype, x.dtype, out.dtype);
     for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
       Codec::write(roundings.multiply_add<Codec>(Codec::read(update, index, count),
@@ -37,8 +37,8 @@ struct GatedResidual {
 struct Sum {
   template <class Codec>
   static void loop(const Inputs& strips, const Strip& target, int64_t length) {
-    const Inputs in = strips;
-    const Strip out = target;
+    const Inputs in = copy_of(strips);
+    const Strip out = copy_of(target);
     for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
       Codec::write(Codec::read(in[0], index, count) + Codec::read(in[1], index, count), out, index,
                    count);

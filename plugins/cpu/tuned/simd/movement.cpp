@@ -6,7 +6,7 @@ namespace tensoryard::cpu::TY_ISA {
 namespace {
 
 template <class Block, class Codec>
-void decode_with(const std::byte* blocks, int64_t count, Strip out) {
+HWY_FLATTEN void decode_with(const std::byte* blocks, int64_t count, Strip out) {
   for_decoded<Block>(blocks, count, [&](int64_t index, Pair values) TY_LAMBDA {
     Codec::write(values, out, index, Whole{});
   });

@@ -133,8 +133,7 @@ void normalize(const Call& call, const Norm& norm) {
   const Dtype dtype = call.result().dtype();
   const bool is_shared = std::ranges::all_of(
       norm.views, [&](View view) { return !view || as_vector_float(view.dtype()) == dtype; });
-  with_codec(is_shared ? std::optional(dtype) : std::nullopt,
-             [&]<class Codec>() { normalize_rows<Codec>(call, norm); });
+  with_codec(is_shared ? dtype : mixed, [&]<class Codec>() { normalize_rows<Codec>(call, norm); });
 }
 
 template <bool IsCentred>

@@ -7,9 +7,12 @@ namespace {
 /// Weights with no engine of their own are converted to f32 as their panels are made.
 ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   const Dtype dtype = call.operand(1).dtype();
+  const bool is_fast = call.option(0).integer != 0;
   const Engine* const engine =
-      dtype == bf16 ? &bf16_engine(has_bf16_dot) : block_engine(dtype, call.option(0).integer != 0);
-  return {engine != nullptr ? *engine : f32_engine(), dots_for(dtype), convert};
+      dtype == bf16 ? &bf16_engine(has_bf16_dot) : block_engine(dtype, is_fast);
+  const bool may_widen = has_bf16_dot && is_quantized(dtype) && !is_fast;
+  return {engine != nullptr ? *engine : f32_engine(), may_widen ? &bf16_engine(true) : nullptr,
+          dots_for(dtype), convert};
 }
 
 template <ProductOp Op, bool HasBf16Dot>

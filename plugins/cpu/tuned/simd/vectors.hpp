@@ -243,21 +243,22 @@ HWY_INLINE Pair padded(Pair values, Count count, float filler) {
   }
 }
 
-/// Gives pick.operator()<Codec>() for the best codec. `shared` is the strips' dtype, if they share
-/// one.
-HWY_INLINE auto with_codec(std::optional<Dtype> shared, auto pick) {
+inline constexpr Dtype mixed{-1};
+
+/// Gives pick.operator()<Codec>() for the best codec. `shared` is the strips' dtype, or `mixed`.
+HWY_INLINE auto with_codec(Dtype shared, auto pick) {
   if (shared == f32) {
     return pick.template operator()<F32>();
   }
   return shared == bf16 ? pick.template operator()<Bf16>() : pick.template operator()<AnyFloat>();
 }
 
-HWY_INLINE std::optional<Dtype> shared_dtype(const Mapping& mapping) {
+HWY_INLINE Dtype shared_dtype(const Mapping& mapping) {
   bool is_shared = true;
   for (int index = 0; index < 3 && mapping.operands[index]; ++index) {
     is_shared &= mapping.read_as[index] == mapping.written_as;
   }
-  return is_shared ? std::optional(mapping.written_as) : std::nullopt;
+  return is_shared ? mapping.written_as : mixed;
 }
 
 }  // namespace tensoryard::cpu::TY_ISA

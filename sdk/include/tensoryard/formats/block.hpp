@@ -31,6 +31,17 @@ struct Format {
 
   [[nodiscard]] constexpr int groups() const { return length / group; }
   [[nodiscard]] constexpr bool has_codebook() const { return codebook[0] != codebook[15]; }
+
+  /// The codebook's bytes as little-endian words. nvcc crashes on a bit cast that does this.
+  template <class Word>
+  [[nodiscard]] constexpr auto codebook_as() const {
+    std::array<Word, 16 / sizeof(Word)> words{};
+    for (std::size_t at = 0; at < 16; ++at) {
+      words[at / sizeof(Word)] |= Word{static_cast<std::uint8_t>(codebook[at])}
+                                  << (8 * (at % sizeof(Word)));
+    }
+    return words;
+  }
 };
 
 /// One group, unpacked. Every field is unsigned.
@@ -120,7 +131,7 @@ template <class Block>
 TY_PORTABLE int level(int code) {
   if constexpr (Block::format.has_codebook()) {
     // Two words and a shift, since a table would land in a GPU's slow local memory.
-    constexpr auto words = __builtin_bit_cast(std::array<std::uint64_t, 2>, Block::format.codebook);
+    constexpr auto words = Block::format.template codebook_as<std::uint64_t>();
     return static_cast<std::int8_t>((code < 8 ? words[0] : words[1]) >> (8 * (code & 7)));
   } else {
     return code - Block::format.zero_point;
