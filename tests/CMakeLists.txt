@@ -37,6 +37,27 @@ endfunction()
 
 add_test_program(suite_tests suite/*.cpp)
 
+# The thread pool's source is built in again, since the library does not export it.
+add_test_program(unit_tests core/*.cpp sdk/*.cpp cli/*.cpp ../core/src/runtime/threads.cpp)
+target_include_directories(unit_tests PRIVATE ../core/src)
+target_compile_definitions(unit_tests PRIVATE TY_CLI="$<TARGET_FILE:tensoryard_cli>")
+target_link_libraries(unit_tests PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
+add_dependencies(unit_tests tensoryard_cli)
+add_test(NAME units COMMAND unit_tests --gtest_brief=1 --gtest_filter=-Huge.*)
+add_test(NAME huge COMMAND unit_tests --gtest_filter=Huge.*)
+set_tests_properties(units huge PROPERTIES ENVIRONMENT
+                     TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/cpu.toml)
+set_tests_properties(huge PROPERTIES LABELS slow)
+
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${PROJECT_BINARY_DIR}
+                              ${test_plugins} "${CMAKE_CXX_FLAGS}")
+add_library(installed_app_for_lint OBJECT EXCLUDE_FROM_ALL install/app.cpp)
+target_link_libraries(installed_app_for_lint PRIVATE tensoryard::tensoryard)
+if(TARGET quickstart)
+  add_test(NAME quickstart COMMAND quickstart)
+  set_tests_properties(quickstart PROPERTIES LABELS slow)
+endif()
+
 set(cpu "devices = 'cpu'\n")
 add_device_tests(cpu "${cpu}")
 add_device_tests(cpu_reference "${cpu}backend.cpu.kernels = 'reference'" ROUNDS 0)

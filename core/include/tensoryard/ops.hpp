@@ -13,11 +13,11 @@ namespace tensoryard {
 /// A number that crosses by value, and does not promote a tensor of its own kind.
 class TY_API Scalar {
  public:
-  Scalar(bool value) : dtype_(boolean), value_{TY_INTEGER, value ? 1 : 0, value ? 1.0 : 0.0} {}
   Scalar(std::floating_point auto value)
       : dtype_(f64), value_{TY_REAL, 0, static_cast<double>(value)} {}
-  Scalar(std::integral auto value)
-      : dtype_(i64),
+  template <std::integral T>
+  Scalar(T value)
+      : dtype_(std::is_same_v<T, bool> ? boolean : i64),
         value_{TY_INTEGER, static_cast<std::int64_t>(value), static_cast<double>(value)} {
     if (!std::in_range<std::int64_t>(+value)) {
       throw Error(ErrorCode::argument, std::to_string(value) + " is too large for a scalar");

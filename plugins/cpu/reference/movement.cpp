@@ -64,20 +64,28 @@ void dequantize(const Call& call) {
 
 template <class Block>
 void quantize_blocks(const Call& call) {
-  constexpr int64_t length = Block::format.length;
+  constexpr int64_t piece = 512;  // whole blocks in every format
   const View x = call.operand(0);
   const View importance = call.operand(1);
-  const auto walk = sdk::walk(x, importance, call.result());
-  for (int64_t first = 0; first < walk.count(); first += length) {
-    std::array<float, length> values{};
-    std::array<float, length> weights{};
-    for (int64_t at = 0; at < length; ++at) {
-      values[at] = static_cast<float>(read(x, walk[first + at][0]));
-      weights[at] = importance ? static_cast<float>(read(importance, walk[first + at][1])) : 1;
-    }
-    Block* const block = call.result().base<Block>() + (walk[first][2] / length);
-    if (!formats::quantize(values.data(), importance ? weights.data() : nullptr, 1, block)) {
-      throw sdk::unquantizable(first / x.extent(-1));
+  const auto rows = sdk::walk(x.without_last(), importance, call.result());
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const auto at = rows[row];
+    for (int64_t first = 0; first < x.extent(-1); first += piece) {
+      const int64_t count = std::min(piece, x.extent(-1) - first);
+      std::array<float, piece> values{};
+      std::array<float, piece> weights{};
+      for (int64_t column = first; column < first + count; ++column) {
+        values[column - first] = static_cast<float>(read(x, at[0] + (column * x.stride(-1))));
+        weights[column - first] =
+            importance
+                ? static_cast<float>(read(importance, at[1] + (column * importance.stride(-1))))
+                : 1;
+      }
+      if (!formats::quantize(values.data(), importance ? weights.data() : nullptr,
+                             count / Block::format.length,
+                             reinterpret_cast<Block*>(call.result().at(at[2] + first)))) {
+        throw sdk::unquantizable(row);
+      }
     }
   }
 }

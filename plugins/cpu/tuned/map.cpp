@@ -3,32 +3,28 @@
 namespace tensoryard::cpu {
 namespace {
 
-/// The count of a view that is one strip of `dtype`; 0 for any other.
-int64_t length_as_strip(View view, Dtype dtype) {
-  int64_t count = view.dtype() == dtype ? 1 : 0;
-  for (int axis = view.rank() - 1; axis >= 0; --axis) {
-    count *= view.stride(axis) == count || view.extent(axis) == 1 ? view.extent(axis) : 0;
-  }
-  return count;
-}
-
 /// Small contiguous calls are common, and their time is all in the set-up.
 bool map_at_once(const Mapping& mapping) {
-  const int64_t count = length_as_strip(mapping.result, mapping.written_as);
-  if (count == 0 || count > elements_per_task) {
+  const TyTensor& result = mapping.result.raw();
+  int64_t count = 1;
+  bool is_plain = mapping.result.dtype() == mapping.written_as;
+  for (int axis = result.rank - 1; axis >= 0; count *= result.shape[axis--]) {
+    const auto follows = [&](View view) { return !view || view.raw().strides[axis] == count; };
+    const auto& [a, b, c] = mapping.operands;
+    is_plain &=
+        result.shape[axis] == 1 || (follows(result) && follows(a) && follows(b) && follows(c));
+  }
+  const auto strip_of = [&](View view, Dtype dtype) {
+    is_plain &= !view || view.dtype() == dtype;
+    return Strip{view ? Run{view.base(), dtype}.after(view.offset()).data : nullptr, dtype};
+  };
+  const Inputs in{strip_of(mapping.operands[0], mapping.read_as[0]),
+                  strip_of(mapping.operands[1], mapping.read_as[1]),
+                  strip_of(mapping.operands[2], mapping.read_as[2])};
+  if (!is_plain || count > elements_per_task) {
     return false;
   }
-  const auto strip_of = [](View view) {
-    return Strip{Run{view.base(), view.dtype()}.after(view.offset()).data, view.dtype()};
-  };
-  Inputs in;
-  for (int index = 0; index < 3 && mapping.operands[index]; ++index) {
-    if (length_as_strip(mapping.operands[index], mapping.read_as[index]) == 0) {
-      return false;
-    }
-    in[index] = strip_of(mapping.operands[index]);
-  }
-  mapping.loop(in, strip_of(mapping.result), count);
+  mapping.loop(in, strip_of(result, mapping.written_as), count);
   return true;
 }
 

@@ -138,15 +138,22 @@ void embedding(const Call& call, const ReadingTools& tools) {
   const Reader reader(table, tools);
   const auto walk = sdk::walk(ids, out);
   const int64_t width = table.extent(1);
-
   call.parallel_ranges(
-      walk.count(), sdk::ceil_div(elements_per_task, width),
+      walk.count(), sdk::ceil_div(4 * elements_per_task, width),
       [&](int64_t first, int64_t end, int /*worker*/) {
-        for (int64_t index = first; index < end; ++index) {
-          const auto at = walk[index];
-          const int64_t row = table.offset() + (ids.read<int64_t>(at[0]) * table.stride(0));
-          reader.read(row, table.stride(1), width, {out.at(at[1]), out.dtype(), out.stride(-1)});
-        }
+        walk.runs(first, end, [&](const auto& at, int64_t length) {
+          std::array<int64_t, 64> rows;
+          for (int64_t index = 0; index < length; ++index) {
+            if (index % std::ssize(rows) == 0) {
+              tools.convert(Run{ids.at(at[0]), ids.dtype(), walk.steps()[0]}.after(index),
+                            {reinterpret_cast<std::byte*>(rows.data()), i64},
+                            std::min(std::ssize(rows), length - index));
+            }
+            reader.read(table.offset() + (rows[index % std::ssize(rows)] * table.stride(0)),
+                        table.stride(1), width,
+                        {out.at(at[1] + (index * walk.steps()[1])), out.dtype(), out.stride(-1)});
+          }
+        });
       });
 }
 

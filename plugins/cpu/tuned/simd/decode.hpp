@@ -16,7 +16,7 @@ class GroupValues {
   static constexpr bool has_table = format.code_bits <= 4 && lanes == 16;
 
  public:
-  HWY_INLINE GroupValues(const Block& block, int index) : scale_(splat(block.unit)) {
+  HWY_INLINE GroupValues(const Block& block, Pair units, int index) : scale_(units.a) {
     codes_.fill(hn::Zero(du));
     formats::GroupOf<Block> group;
     Block::fields(block, index, Reader{{group}, codes_});
@@ -25,8 +25,7 @@ class GroupValues {
                                                                  format.scale_zero)));
     }
     if constexpr (format.offset_bits != 0) {
-      offset_ = hn::Mul(splat(block.offset_unit),
-                        hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.offset))));
+      offset_ = hn::Mul(units.b, hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.offset))));
     }
   }
 
@@ -84,8 +83,6 @@ class GroupValues {
     return all;
   }();
 
-  HWY_INLINE static Floats splat(Float16 value) { return widen_f16(hn::Set(dh, value.bits)); }
-
   [[nodiscard]] HWY_INLINE Floats scaled(Floats values) const {
     if constexpr (format.offset_bits != 0) {
       return hn::MulSub(scale_, values, offset_);
@@ -102,13 +99,24 @@ class GroupValues {
 template <class Block>
 class GroupValues {
  public:
-  HWY_INLINE GroupValues(const Block& block, int index) : values_(formats::decode(block, index)) {}
+  HWY_INLINE GroupValues(const Block& block, Pair /*units*/, int index)
+      : values_(formats::decode(block, index)) {}
   [[nodiscard]] HWY_INLINE Floats at(int first) const { return load(df, &values_[first]); }
 
  private:
   std::array<float, Block::format.group> values_;
 };
 #endif
+
+/// The unit and the offset unit, each in every lane.
+template <class Block>
+HWY_INLINE Pair units_of(const Block& block) {
+  Pair units = both(widen_f16(hn::Set(dh, block.unit.bits)));
+  if constexpr (Block::format.offset_bits != 0) {
+    units.b = widen_f16(hn::Set(dh, block.offset_unit.bits));
+  }
+  return units;
+}
 
 /// Calls take(index, pair) for the first `count` values of some blocks, in order.
 template <class Block>
@@ -118,14 +126,15 @@ HWY_INLINE void for_decoded(const std::byte* bytes, int64_t count, auto take) {
   constexpr int groups_at_once = pair_length > format.group ? 2 : 1;
   const auto* block = reinterpret_cast<const Block*>(bytes);
   for (int64_t first = 0; first < count; first += format.length, ++block) {
+    const Pair units = units_of(*block);
 #if TY_X86_VECTORS
 #pragma GCC unroll 16
 #endif
     for (int group = 0; group < groups; group += groups_at_once) {
-      const GroupValues<Block> values(*block, group);
+      const GroupValues<Block> values(*block, units, group);
       const int64_t index = first + (int64_t{group} * format.group);
       if constexpr (groups_at_once == 2) {
-        take(index, Pair{values.at(0), GroupValues<Block>(*block, group + 1).at(0)});
+        take(index, Pair{values.at(0), GroupValues<Block>(*block, units, group + 1).at(0)});
       } else {
         for (int at = 0; at < format.group; at += pair_length) {
           take(index + at, Pair{values.at(at), values.at(at + lanes)});

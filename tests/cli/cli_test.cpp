@@ -1,0 +1,116 @@
+// The command line, as a shell runs it.
+#include <nlohmann/json.hpp>
+
+#include "support/support.hpp"
+
+namespace tensoryard::test {
+namespace {
+
+struct Cli : testing::Test {
+  /// Runs `tensoryard arguments` in the test's folder, after `prefix`, and gives its exit status.
+  int run(const std::string& arguments, const std::string& prefix = "") {
+    const std::string command = "cd '" + (folder / "").string() + "' && TENSORYARD_DEVICE=cpu " +
+                                prefix + " '" TY_CLI "' " + arguments + " >out 2>err";
+    const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe)
+    out = folder.read("out");
+    err = folder.read("err");
+    return WEXITSTATUS(status);
+  }
+
+  nlohmann::json json_of(const std::string& arguments, const std::string& prefix = "") {
+    EXPECT_EQ(run(arguments + " --json", prefix), 0) << err;
+    return nlohmann::json::parse(out);
+  }
+
+  Folder folder;
+  std::string out;
+  std::string err;
+  std::string with_late = "TENSORYARD_PLUGIN_PATH='" TY_TEST_PLUGINS "/late'";
+};
+
+TEST_F(Cli, RunReadsSlicesOfFilesWithAwkwardNames) {
+  save(folder / "a: b.gguf", {{"w[0].T", counting({4, 3})}});
+  EXPECT_EQ(run("run add 'a: b.gguf:w[0].T[::2, 1:]' -1"), 0) << err;
+  EXPECT_EQ(out, "f32[2,2]\n[[0, 1],\n [6, 7]]\n");
+  EXPECT_EQ(json_of("run log 'a: b.gguf:w[0].T[None, ..., 0].T[:1]'"),
+            nlohmann::json::parse(R"({"dtype":"f32","shape":[1,1],"values":["-inf"]})"));
+}
+
+TEST_F(Cli, RunSavesItsResult) {
+  EXPECT_EQ(run("run quantize 'f32[2,64]' dtype=q8_0 --out q.gguf"), 0) << err;
+  EXPECT_EQ(to_string(runtime().open(folder / "q.gguf").at("out")), "q8_0[2,64]");
+}
+
+TEST_F(Cli, ExplainShowsStepsOnTheChosenDevice) {
+  const auto route = json_of("explain add 'f32[4,2][::2]' 'f32[2,2]' --device late", with_late);
+  EXPECT_EQ(route["actions"][0]["step"], "contiguous");
+  EXPECT_EQ(route["actions"][2]["kernel"], "late/plain");
+}
+
+TEST_F(Cli, InspectKeepsNamesAsText) {
+  save(folder / "m.gguf", {{"a\x1b[2J\xff", ones({1, 32}, q4_0)}},
+       {{"k\n", {std::vector<float>(9, 0.5)}}});
+  EXPECT_EQ(run("inspect m.gguf"), 0);
+  EXPECT_THAT(out, testing::AllOf(HasSubstr("a\\x1b[2J\\xff"), HasSubstr("q4_0"),
+                                  HasSubstr("k\\x0a"), HasSubstr("of 9")));
+  EXPECT_EQ(json_of("inspect m.gguf")["metadata"]["k\n"].size(), 9U);
+}
+
+TEST_F(Cli, OpsTellsNativeFromAdaptedAndUnsupported) {
+  const auto cells = json_of("ops silu --device cpu")["silu"]["devices"]["cpu"];
+  EXPECT_EQ(cells["bf16"], "native");
+  EXPECT_EQ(cells["q4_k"], "adapted");
+  EXPECT_EQ(json_of("ops linear --device cpu")["linear"]["devices"]["cpu"]["i32"], "unsupported");
+}
+
+TEST_F(Cli, BenchPacksTheWeights) {
+  const auto timing = json_of("bench linear 'f32[2,32]' 'f32[4,32]'");
+  EXPECT_THAT(timing["call"].get<std::string>(), HasSubstr("w: packed f32[4,32]"));
+  EXPECT_DOUBLE_EQ(timing["gop_per_second"].get<double>() * timing["seconds"].get<double>(),
+                   512e-9);
+}
+
+TEST_F(Cli, CheckTakesAPlugin) {
+  EXPECT_EQ(run("check acme --rounds 0 --device cpu",
+                "TENSORYARD_PLUGIN_PATH='" TY_TEST_PLUGINS "/small'"),
+            0)
+      << err;
+  EXPECT_THAT(out, HasSubstr(" 0 failed"));
+  EXPECT_EQ(run("check acne"), 1);
+}
+
+TEST_F(Cli, TheEnvironmentOverridesTheFile) {
+  std::ignore = folder.write("app.toml", "devices = 'cpu'\nlog = 'off'\nthreads = 5");
+  EXPECT_EQ(
+      run("run tanh 'f32[1]'",
+          with_late + " TENSORYARD_CONFIG=app.toml TENSORYARD_DEVICE=late:1 TENSORYARD_LOG=warn"),
+      0);
+  EXPECT_THAT(err, HasSubstr("tensoryard: warning: tanh(x: f32[1]) on late:1"));
+  EXPECT_EQ(json_of("devices", "TENSORYARD_CONFIG=app.toml")["devices"].back()["description"],
+            "host, 5 threads");
+  EXPECT_EQ(run("devices", "TENSORYARD_DEVICE=cpi"), 1);
+  EXPECT_THAT(err, HasSubstr("TENSORYARD_DEVICE: unknown backend 'cpi'; did you mean 'cpu'?"));
+}
+
+TEST_F(Cli, AnAffinityOfOneCpuGivesOneThread) {
+  EXPECT_EQ(json_of("devices", "taskset -c " + std::to_string(sched_getcpu()))["devices"]
+                .back()["description"],
+            "host, 1 thread");
+}
+
+TEST_F(Cli, ExitStatusTellsFailureFromWrongUsage) {
+  EXPECT_EQ(run("run --help"), 0);
+  EXPECT_THAT(out, HasSubstr("Examples:"));
+  for (const char* const wrong : {"", "frobnicate", "run ad 1 2", "run relu 'f32[2'",
+                                  "run relu 'f32[2][1,1]'", "run relu 'f32[2]' k=1"}) {
+    EXPECT_EQ(run(wrong), 2) << wrong;
+  }
+  for (const char* const failing : {"run add 'f32[2]' 'f32[3]'", "run relu absent.gguf:w",
+                                    "inspect absent.gguf", "devices --config absent.toml"}) {
+    EXPECT_EQ(run(failing), 1) << failing;
+    EXPECT_THAT(err, testing::StartsWith("tensoryard: "));
+  }
+}
+
+}  // namespace
+}  // namespace tensoryard::test
