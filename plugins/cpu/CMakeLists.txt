@@ -23,6 +23,13 @@ function(add_instruction_set name)
   target_link_libraries(tensoryard_cpu PRIVATE cpu_${name})
 endfunction()
 
+# Checks on every pointer and scope would keep the unrolled loops' variables in memory, and make
+# them take many minutes to compile. Their reads and writes are still checked.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS
+    "-g0;-U_GLIBCXX_ASSERTIONS;-fno-sanitize-address-use-after-scope;-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr")
+endif()
+
 add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 HWY_BASELINE_TARGETS=HWY_AVX2)
