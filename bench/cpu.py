@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import statistics
+import time
 from collections.abc import Callable, Iterable, Sequence
 
 import gguf
@@ -256,9 +257,18 @@ class Benchmarks:
             ]
         )
 
+    def idle(self) -> None:
+        heading("CPU time in the second after a product: ms", ["Tensoryard"])
+        square = Operand.dense(torch.randn(512, 512))
+        time.sleep(0.2)  # until the peers' threads stop spinning
+        Native("tensoryard", "linear", [square, square]).seconds(1)
+        start = time.process_time()
+        time.sleep(1)
+        row([f"{(time.process_time() - start) * 1e3:.1f}"])
+
 
 def main() -> None:
-    sections = ["linear", "embedding", "ada_values", "norm_modulate", "add"]
+    sections = ["linear", "embedding", "ada_values", "norm_modulate", "add", "idle"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--formats", nargs="+", choices=[*FORMATS, "f32"], default=FORMATS)

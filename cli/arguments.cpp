@@ -22,12 +22,12 @@ Viewed with_suffixes(std::string_view text, auto make) {
   std::vector<std::string_view> suffixes;
   Tensor whole;
   while (!(whole = make(text, !last_suffix(text)))) {
-    suffixes.push_back(last_suffix(text).value_or(""));
-    text.remove_suffix(suffixes.back().size());
+    suffixes.insert(suffixes.begin(), last_suffix(text).value_or(""));
+    text.remove_suffix(suffixes.front().size());
   }
   Tensor view = whole;
-  for (auto suffix = suffixes.rbegin(); suffix != suffixes.rend(); ++suffix) {
-    view = apply_suffix(view, *suffix);
+  for (const std::string_view suffix : suffixes) {
+    view = apply_suffix(view, suffix);
   }
   return {whole, view};
 }

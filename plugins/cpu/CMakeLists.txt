@@ -1,6 +1,6 @@
 find_package(hwy 1.0.3 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp reference/*.cpp tuned/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp reference/*.cpp tuned/*.cpp tuned/product/*.cpp)
 file(GLOB simd_sources CONFIGURE_DEPENDS tuned/simd/*.cpp)
 
 # Neither flag changes a result; both let loops with sqrt or comparisons vectorize.

@@ -8,13 +8,13 @@ namespace {
 
 struct Files : testing::Test {
   /// The bytes of a small good file, with the tensors `first` and `second`.
-  std::string good(const std::string& extension) {
+  [[nodiscard]] std::string good(const std::string& extension) const {
     save(folder / ("good" + extension), {{"first", counting({2, 32})}, {"second", counting({64})}},
          {{"key", {"text"}}});
     return folder.read("good" + extension);
   }
 
-  File open(std::string_view bytes, const std::string& name = "model") {
+  [[nodiscard]] File open(std::string_view bytes, const std::string& name = "model") const {
     return runtime().open(folder.write(name, bytes));
   }
 

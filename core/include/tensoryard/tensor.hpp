@@ -68,7 +68,7 @@ class TY_API Tensor {
   [[nodiscard]] Tensor transpose(int first, int second) const;
   [[nodiscard]] Tensor permute(const Shape& order) const;
   [[nodiscard]] Tensor flip(int axis) const { return slice(axis, {.step = -1}); }
-  [[nodiscard]] Tensor broadcast_to(const Shape& shape) const;
+  [[nodiscard]] Tensor broadcast_to(const Shape& target) const;
   [[nodiscard]] Tensor unsqueeze(int axis) const;
   [[nodiscard]] Tensor squeeze(int axis) const;
   /// Any view that stays inside the storage.

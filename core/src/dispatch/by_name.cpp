@@ -52,7 +52,7 @@ class Binding {
   }
 
   /// Makes the call, and hands it to `inspect` before it is dispatched.
-  Tensor run(auto inspect) const {
+  [[nodiscard]] Tensor run(auto inspect) const {
     Call call(op_, operands_, out_, dtype_, device_);
     for (const auto& [option, value] : options_) {
       call.set(option, value);
@@ -96,7 +96,8 @@ class Binding {
   }
 
   template <class T>
-  const T& as(std::string_view key, const Value& value, std::string_view wanted) const {
+  [[nodiscard]] const T& as(std::string_view key, const Value& value,
+                            std::string_view wanted) const {
     if (!std::holds_alternative<T>(value)) {
       fail(ErrorCode::argument, "{}: {} must be {}", op_.info.name, key, wanted);
     }

@@ -72,7 +72,7 @@ class KernelTable {
   void roll_back(Mark mark);
 
  private:
-  Rule intern(const TyRule& rule);
+  Rule intern(const TyRule& given);
   std::uint8_t intern_packing(std::string_view name);
 
   std::deque<Kernel> kernels_;

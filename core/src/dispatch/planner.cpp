@@ -89,7 +89,7 @@ class Fitting {
     if (is_quantized(own)) {
       // The `dequantize` op reads the packing itself, or else unpacks it.
       plan_.cost += dequantize_cost - (packing != 0 ? unpack_cost : 0);
-      return !(call_.op->looks_up && index == 0) && convert(index, rule, is_tied);
+      return (!call_.op->looks_up || index != 0) && convert(index, rule, is_tied);
     }
     return convert(index, rule, is_tied);
   }

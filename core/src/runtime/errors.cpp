@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/locale/utf.hpp>
 #include <numeric>
+#include <utility>
 
 namespace tensoryard {
 
@@ -32,14 +33,19 @@ std::string printable(std::string_view text) {
 namespace internal {
 namespace {
 
+/// Swapping two neighbours is one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at <= b.size(); ++at) {
-      const std::size_t replaced = diagonal + (letter == b[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+  std::vector<std::size_t> above;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const std::vector<std::size_t> two_above = std::exchange(above, row);
+    ++row[0];
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      row[j + 1] = std::min({above[j] + (a[i] == b[j] ? 0 : 1), above[j + 1] + 1, row[j] + 1});
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
+        row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
+      }
     }
   }
   return row.back();

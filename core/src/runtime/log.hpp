@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace tensoryard::internal {

@@ -36,7 +36,7 @@ std::vector<std::string> known_names(const RuntimeState& runtime) {
   std::ranges::transform(runtime.plugins, std::back_inserter(names), &PluginInfo::name);
   std::ranges::transform(runtime.backends, std::back_inserter(names), &Backend::kind);
   std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
+  names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
 }
 

@@ -2,17 +2,6 @@
 
 namespace tensoryard::cpu {
 
-namespace portable {
-void add_kernels(sdk::Kernels& kernels);
-}
-namespace avx2 {
-void add_kernels(sdk::Kernels& kernels);
-}
-namespace avx512 {
-void add_kernels(sdk::Kernels& kernels);
-void add_kernels_with_bf16(sdk::Kernels& kernels);
-}  // namespace avx512
-
 namespace {
 
 #ifdef __x86_64__

@@ -2,7 +2,7 @@
 // values are all this one job.
 #pragma once
 
-#include "tuned/product.hpp"
+#include "tuned/product/product.hpp"
 
 namespace tensoryard::cpu {
 

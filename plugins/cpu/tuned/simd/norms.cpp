@@ -35,8 +35,14 @@ class Rows {
 
   /// `ahead` is the distance in bytes to the next row of x.
   void normalize(const Offsets& at, int64_t ahead) {
-    const float mean = is_centred_ ? static_cast<float>(mean_of<false>(at[x], 0)) : 0;
-    const auto factor = static_cast<float>(1 / std::sqrt(mean_of<true>(at[x], mean) + eps_));
+    float mean = is_centred_ ? static_cast<float>(mean_of<false>(at[x], 0)) : 0;
+    double variance = mean_of<true>(at[x], mean) + eps_;
+    if (!std::isfinite(variance) || variance < 1e-30)
+        [[unlikely]] {  // the squares left f32's range
+      mean = is_centred_ ? static_cast<float>(mean_in_f64(at[x], 0, 1)) : 0;
+      variance = mean_in_f64(at[x], mean, 2) + eps_;
+    }
+    const auto factor = static_cast<float>(1 / std::sqrt(variance));
     for (int64_t first = 0; first < width_; first += Stage::capacity) {
       const int64_t count = std::min(Stage::capacity, width_ - first);
       std::array<Strip, out> in;
@@ -73,6 +79,17 @@ class Rows {
         other = next;
       });
       total += sum_of(sum + other);
+    }
+    return total / static_cast<double>(width_);
+  }
+
+  double mean_in_f64(int64_t origin, double centre, int power) {
+    double total = 0;
+    for (int64_t column = 0; column < width_; ++column) {
+      const Strip strip = stages_[x].read(origin, column, 1);
+      double value = 0;
+      convert_any({strip.data, strip.dtype}, {reinterpret_cast<std::byte*>(&value), f64}, 1);
+      total += std::pow(value - centre, power);
     }
     return total / static_cast<double>(width_);
   }

@@ -1,5 +1,5 @@
 // A packed storage is, for each matrix, the panels of its rows, the last one padded with zeros.
-#include "tuned/product.hpp"
+#include "tuned/product/product.hpp"
 
 namespace tensoryard::cpu {
 namespace {

@@ -1,0 +1,45 @@
+// Paths of the tuned CPU kernels that only large or extreme inputs reach.
+#include "check/checker.hpp"
+#include "support/support.hpp"
+
+namespace tensoryard::test {
+namespace {
+
+void expect_agreement(const std::vector<std::string>& calls) {
+  check::Checker checker(runtime(), runtime().cpu());
+  for (const std::string& line : calls) {
+    const check::Words words = cli::split(line, ' ');
+    checker.check_call(find_op(words[0]), {words.begin() + 1, words.end()});
+  }
+  EXPECT_THAT(checker.report().failures, testing::IsEmpty());
+  EXPECT_EQ(checker.report().passed, std::ssize(calls));
+}
+
+TEST(CpuPlugin, ProductsSpanSeveralBandsAndPieces) {
+  expect_agreement({"linear f32[600,32] q4_0[300,32].packed bias=f32[300]",
+                    "linear bf16[25,4352] q6_k[33,4352].packed",
+                    "linear f32[25,2304] q2_k[33,2304]", "linear f32[3,20000] bf16[5,20000]",
+                    "linear f32[70,64] f32[2,64]", "linear f32[9,96] q8_0[3,70,96].packed[2,32:]",
+                    "matmul f32[2,13,2100] bf16[2,2100,40]"});
+}
+
+TEST(CpuPlugin, ResultsTooLargeForTheCacheAreRightAlignedOrNot) {
+  for (const std::int64_t width : {4096, 4099}) {
+    const Tensor x = normal({1, width}, bf16).broadcast_to({3200, width});
+    for (const auto& op : std::vector<std::function<Tensor(const Tensor&)>>{
+             [](const Tensor& rows) { return rows + rows; },
+             [](const Tensor& rows) { return rms_norm(rows, {.dtype = f16}); }}) {
+      EXPECT_FALSE(max(cast(ne(op(x), op(x[0])), {.dtype = bf16})).item<bool>());
+    }
+  }
+}
+
+TEST(CpuPlugin, NormsHoldWhereSquaresLeaveTheRangeOfF32) {
+  for (const float size : {0x1p100F, 0x1p-100F}) {
+    EXPECT_THAT(values(rms_norm(full({3}, size, bf16), {.eps = 0})), Each(1));
+    EXPECT_THAT(values(layer_norm(tensor({size, 3 * size}, {2}), {.eps = 0})), ElementsAre(-1, 1));
+  }
+}
+
+}  // namespace
+}  // namespace tensoryard::test
