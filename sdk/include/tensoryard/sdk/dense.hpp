@@ -43,15 +43,7 @@ using Elements = Types<Bool, std::uint8_t, std::int8_t, std::int16_t, std::int32
                        std::int64_t, Float8E4M3, Float8E5M2, Float16, Bfloat16, float, double>;
 
 template <class T>
-inline constexpr Dtype dtype_of = [] {
-  TyDtype code = 0;
-  TyDtype found = std::is_same_v<T, bool> ? TY_BOOL : -1;
-  Elements::each([&]<class Element>() {
-    found = std::is_same_v<T, Element> ? code : found;
-    ++code;
-  });
-  return Dtype{found};
-}();
+inline constexpr Dtype dtype_of{std::is_same_v<T, bool> ? TY_BOOL : Elements::index_of<T>()};
 
 template <class T>
 concept Element = dtype_of<T> >= boolean;

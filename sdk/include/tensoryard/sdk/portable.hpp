@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <type_traits>
 
 #ifdef __CUDACC__
 #define TY_PORTABLE __host__ __device__ __forceinline__
@@ -16,7 +17,7 @@ namespace tensoryard::sdk {
 template <class T>
 TY_PORTABLE T load(const void* from) {
   T value;
-  memcpy(&value, from, sizeof(T));
+  memcpy(static_cast<void*>(&value), from, sizeof(T));
   return value;
 }
 
@@ -49,6 +50,13 @@ struct Types {
   template <class Visit>
   static constexpr void each(Visit visit) {
     (visit.template operator()<Ts>(), ...);
+  }
+
+  /// -1 if T is not in the list.
+  template <class T>
+  static constexpr int index_of() {
+    int index = 0;
+    return ((std::is_same_v<T, Ts> || (++index, false)) || ...) ? index : -1;
   }
 };
 
