@@ -134,6 +134,34 @@ void DeviceState::copy(const Tensor& tensor, TyCopy copy) {
   scheduler.submit(stream, std::span(&uses, 1), std::span(&uses, copy.is_upload), queue);
 }
 
+// Each device's records name only its own streams, so the two current streams follow each other.
+void DeviceState::copy_from_peer(const Tensor& source, const Tensor& target) {
+  DeviceState& peer = *device_of(source);
+  const StreamPointer& theirs = peer.current_stream();
+  const StreamPointer& ours = current_stream();
+  const auto start_of = [](const Tensor& tensor) {
+    return storage_of(tensor).byte_offset + byte_size(tensor.dtype(), tensor.offset());
+  };
+  const TyPeerCopy copy{.size = sizeof(TyPeerCopy),
+                        .device = handle(),
+                        .stream = ours->handle,
+                        .buffer = storage_of(target).buffer,
+                        .byte_offset = start_of(target),
+                        .source_device = peer.handle(),
+                        .source_buffer = storage_of(source).buffer,
+                        .source_byte_offset = start_of(source),
+                        .bytes = byte_size(source.dtype(), source.count())};
+  Uses* const read = &root_of(source).uses;
+  Uses* const written = &root_of(target).uses;
+  peer.scheduler.submit(theirs, std::span(&read, 1), {}, [] {});
+  const std::uint64_t ready = peer.scheduler.signal_all(*theirs);
+  scheduler.submit(ours, {}, std::span(&written, 1), [&] {
+    call_plugin(name, backend->follow, ours->handle, theirs->handle, ready);
+    call_plugin(name, backend->copy_peer, &copy);
+  });
+  peer.scheduler.lend(theirs, *read, *ours, scheduler.signal_all(*ours));
+}
+
 StreamLease::~StreamLease() {
   if (stream && stream != device->scheduler.default_stream()) {
     device->scheduler.seal(*stream);

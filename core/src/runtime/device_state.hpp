@@ -24,6 +24,13 @@ class DeviceState {
   void upload(const Tensor& target, std::int64_t byte_offset, std::span<const std::byte> bytes);
   void download(const Tensor& source, std::int64_t byte_offset, std::span<std::byte> bytes);
 
+  [[nodiscard]] bool is_peer_of(const DeviceState& other) const {
+    return backend == other.backend && scheduler.has_streams() && backend->follow != nullptr &&
+           backend->copy_peer != nullptr;
+  }
+  /// Queues a copy from a peer. Both tensors are dense and contiguous.
+  void copy_from_peer(const Tensor& source, const Tensor& target);
+
   RuntimeState& runtime;
   const TyBackend* const backend = nullptr;
   const std::string kind;

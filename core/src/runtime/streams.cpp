@@ -108,6 +108,18 @@ std::uint64_t Scheduler::signal(StreamState& stream, std::uint64_t counter) {
   return stream.signalled;
 }
 
+std::uint64_t Scheduler::signal_all(StreamState& stream) {
+  const std::scoped_lock lock(mutex_);
+  return signal(stream, stream.submitted);
+}
+
+void Scheduler::lend(const StreamPointer& stream, Uses& uses, StreamState& reader,
+                     std::uint64_t value) {
+  const std::scoped_lock lock(mutex_);
+  call_plugin(name_, backend_->follow, stream->handle, reader.handle, value);
+  use_on(uses, stream).last = ++stream->submitted;
+}
+
 void Scheduler::block_on(StreamState& stream, std::uint64_t counter) {
   std::unique_lock lock(mutex_);
   counter = std::min(counter, stream.submitted);

@@ -72,6 +72,11 @@ class Scheduler {
     queue();
   }
 
+  /// For a stream of another device to follow: a signalled value that covers all queued so far.
+  std::uint64_t signal_all(StreamState& stream);
+  /// Keeps a storage from being written or reused until another device's `reader` reaches `value`.
+  void lend(const StreamPointer& stream, Uses& uses, StreamState& reader, std::uint64_t value);
+
   /// These block without holding the lock, then raise any fault.
   void wait(const StreamPointer& stream);
   void wait_for_all();

@@ -74,6 +74,17 @@ void upload(const Tensor& source, const Tensor& target) {
   upload_runs(source, target);
 }
 
+/// False if the copy must pass through the host.
+bool copy_between_peers(const Tensor& source, const Tensor& target) {
+  const DevicePointer& to = device_of(target);
+  if (!to->is_peer_of(*device_of(source)) || !target.is_contiguous() ||
+      !(source.is_contiguous() || copies_natively(source, {}))) {
+    return false;
+  }
+  to->copy_from_peer(source.contiguous(), target);
+  return true;
+}
+
 }  // namespace
 
 void copy_across(const Tensor& source, const Tensor& target) {
@@ -89,7 +100,9 @@ void copy_across(const Tensor& source, const Tensor& target) {
   } else if (!from->is_host() && device_of(target) == host_of(from)) {
     download(source, target);
   } else if (!from->is_host()) {
-    copy_across(moved(source, host_of(from)), target);
+    if (!copy_between_peers(source, target)) {
+      copy_across(moved(source, host_of(from)), target);
+    }
   } else {  // the hosts of two runtimes
     const Tensor whole = source.contiguous();
     copy(borrow(memory_of(whole).data(), whole.shape(), whole.dtype(), target.device()),

@@ -24,7 +24,8 @@
 #ifndef TENSORYARD_PLUGIN_H
 #define TENSORYARD_PLUGIN_H
 
-/* NOLINTBEGIN(modernize-*,performance-enum-size): this header is C. */
+/* NOLINTBEGIN(modernize-*,performance-enum-size,readability-enum-initial-value): this header is C.
+ */
 
 #include <stddef.h>
 #include <stdint.h>
@@ -218,6 +219,18 @@ typedef struct TyCopy {
   int32_t is_upload;
 } TyCopy;
 
+/* A copy between two devices of one backend, queued on a stream of the one that is written. */
+typedef struct TyPeerCopy {
+  size_t size;
+  void *device, *stream;
+  void* buffer;
+  int64_t byte_offset;
+  void* source_device;
+  void* source_buffer;
+  int64_t source_byte_offset;
+  int64_t bytes;
+} TyPeerCopy;
+
 typedef struct TyBackend {
   size_t size;
   const char* kind; /* "cuda" gives the devices cuda:0, cuda:1, ... */
@@ -234,7 +247,7 @@ typedef struct TyBackend {
   void (*release)(void* device, void* buffer);
   TyStatus (*copy)(const TyCopy* copy, TyError* error);
 
-  /* Level 2: all of these but the last two, or none. With none, work is done when its call returns.
+  /* Level 2: all of these down to `wait`, or none. With none, work is done when its call returns.
    * A stream runs its work in order, and has a counter that starts at 0 and only rises. */
 
   /* If `adopt` is set, `*native` is the app's own stream, which must never be destroyed. If not,
@@ -253,6 +266,9 @@ typedef struct TyBackend {
   /* A queued kernel that meets bad data writes zeros and records a fault. This returns the first
    * such fault, once, as TY_BAD_DATA. It never blocks, and is called before every kernel. */
   TyStatus (*take_fault)(void* stream, TyError* error);
+  /* If NULL, copies between devices pass through the host. If not, `follow` must be set, and must
+   * take a leader on another device. */
+  TyStatus (*copy_peer)(const TyPeerCopy* copy, TyError* error);
 } TyBackend;
 
 /* ---- Level 3: packing ------------------------------------------------------------------------ */
@@ -305,6 +321,6 @@ __attribute__((visibility("default"))) const TyPlugin* tensoryard_plugin(void);
 }
 #endif
 
-/* NOLINTEND(modernize-*,performance-enum-size) */
+/* NOLINTEND(modernize-*,performance-enum-size,readability-enum-initial-value) */
 
 #endif

@@ -41,11 +41,19 @@ class StreamingDevice : public Device {
   virtual std::unique_ptr<Stream> open_stream(void* const* adopted) = 0;
 };
 
+/// A device that can copy from the others of its backend. Its streams must follow theirs.
+class PeerDevice : public StreamingDevice {
+ public:
+  virtual void copy_peer(const TyPeerCopy& copy, Device& source) = 0;
+};
+
 class Backend : public Interface {
  public:
   virtual int count() = 0;
   virtual void describe(int index, TyDeviceInfo& info) = 0;
   virtual std::unique_ptr<Device> open(int index) = 0;
+  /// Whether its devices are PeerDevices.
+  [[nodiscard]] virtual bool opens_peers() const { return false; }
 };
 
 /// A call's or a copy's handles, as the classes that made them.
@@ -106,6 +114,13 @@ inline void bind_streams(TyBackend& table) {
   table.take_fault = [](void* stream, TyError* error) {
     return guard(error, [&] { static_cast<Stream*>(stream)->take_fault(); });
   };
+  if (static_cast<Backend*>(table.user_data)->opens_peers()) {
+    table.copy_peer = [](const TyPeerCopy* copy, TyError* error) {
+      return guard(error, [&] {
+        device_of<PeerDevice>(*copy).copy_peer(*copy, *static_cast<Device*>(copy->source_device));
+      });
+    };
+  }
 }
 
 }  // namespace tensoryard::sdk
