@@ -2,7 +2,7 @@
 
 build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
   libtbb-dev libtomlplusplus-dev nlohmann-json3-dev)
-test_packages=(libgtest-dev libgmock-dev)
+test_packages=(libboost-context-dev libgtest-dev libgmock-dev)
 
 # The peer for benchmarks is the ggml in this release's source archive.
 llama_cpp_python=0.3.38
@@ -40,6 +40,13 @@ fetch_ggml() {
   tar -xzf "build/peers/llama_cpp_python-$llama_cpp_python.tar.gz" -C build/peers
 }
 
+# The first GPU's architecture, as in 90. With no GPU, the oldest that has every kernel.
+gpu_architecture() {
+  local found
+  found=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0 2>/dev/null) || found=8.0
+  echo "${found/./}"
+}
+
 # configure <tree> [cmake argument...]
 configure() {
   local tree=$1 sanitize="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
@@ -49,6 +56,6 @@ configure() {
     sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
     lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
   esac
-  cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"
+  CUDAARCHS=${CUDAARCHS:-$(gpu_architecture)} cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"
   export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 }

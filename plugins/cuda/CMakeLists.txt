@@ -1,0 +1,44 @@
+# The CUDA plugin. It is built wherever the toolkit is found, and needs no GPU or driver to build.
+# CMAKE_CUDA_ARCHITECTURES, or CUDAARCHS in the environment, picks other targets than the release's.
+if(NOT TARGET tensoryard::sdk)  # built by itself, against an installed SDK
+  cmake_minimum_required(VERSION 3.22)
+  project(tensoryard_cuda LANGUAGES CXX)
+  include(GNUInstallDirs)
+  find_package(tensoryard REQUIRED)
+endif()
+
+# sm_80 code also runs on sm_86 and sm_89, and any other newer GPU compiles the PTX.
+set(TENSORYARD_CUDA_RELEASE 75-real 80-real 90-real 100-real 120-real 80-virtual CACHE INTERNAL "")
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES ${TENSORYARD_CUDA_RELEASE} CACHE STRING "The GPUs to build for")
+endif()
+find_package(CUDAToolkit 12.8 QUIET)
+option(TENSORYARD_CUDA "Build the CUDA plugin" ${CUDAToolkit_FOUND})
+if(NOT TENSORYARD_CUDA)
+  return()
+endif()
+find_package(CUDAToolkit 12.8 REQUIRED)
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+enable_language(CUDA)
+include(nvcc.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp kernels/*.cpp kernels/*.cu runtime/*.cpp)
+tensoryard_add_plugin(cuda ${sources})
+tensoryard_use_nvcc(tensoryard_cuda)
+# With warnings as errors, a kernel that spills or uses local memory fails the build.
+list(FILTER sources INCLUDE REGEX "\\.cu$")
+list(FILTER sources EXCLUDE REGEX "/trigonometry\\.cu$")
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+
+list(JOIN CMAKE_CUDA_ARCHITECTURES ", sm_" architectures)
+string(REPLACE "-real" "" architectures "sm_${architectures}")
+string(REGEX REPLACE "sm_([0-9]+)-virtual" "PTX of compute_\\1" architectures "${architectures}")
+set_source_files_properties(backend.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TY_CUDA_ARCHITECTURES=\"${architectures}\"")
+target_link_libraries(tensoryard_cuda PRIVATE CUDA::cublasLt)
+set_target_properties(tensoryard_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS tensoryard_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensoryard)

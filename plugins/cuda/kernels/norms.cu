@@ -1,0 +1,125 @@
+// The norms, norm_modulate and softmax. Each reads its row once and writes it once.
+#include "device/held_row.cuh"
+#include "device/modulate.cuh"
+#include "kernels/kernels.hpp"
+
+namespace tensoryard::cuda {
+namespace {
+
+using sdk::elementwise::Add;
+using sdk::elementwise::Maximum;
+using sdk::elementwise::Mul;
+
+struct Norm {
+  Rows<6> rows;  // the result, x, weight, bias, scale and shift
+  float eps;
+  bool centres;
+};
+
+template <class Op, class Set>
+TY_DEVICE void apply_if_given(const Line& operand, Piece piece, Chunk<float>& values) {
+  if (operand) {
+    const Chunk<float> given = load<float, Set>(operand, piece);
+    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      values[at] = Op::apply(values[at], given[at]);
+    }
+  }
+}
+
+template <bool Modulates, class Set>
+__global__ __launch_bounds__(most_row_threads) void normalize(const __grid_constant__ Norm job) {
+  const bool has_row = held_index() < job.rows.count;
+  const std::array<Line, 6> lines = job.rows[has_row ? held_index() : 0];
+  const HeldRow<Set> row(lines[1], has_row ? job.rows.length : 0);
+
+  const auto length = static_cast<float>(job.rows.length);
+  const float mean =
+      job.centres ? row.template fold<Add>(0, [](float x) { return x; }) / length : 0;
+  const float squares = row.template fold<Add>(0, [&](float x) { return (x - mean) * (x - mean); });
+  const float factor = 1 / sqrtf((squares / length) + job.eps);
+
+  row.each([&](Chunk<float> values, Piece piece) {
+    const auto& [result, x, weight, bias, scale, shift] = lines;
+    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      values[at] = (values[at] - mean) * factor;
+    }
+    apply_if_given<Mul, Set>(weight, piece, values);
+    apply_if_given<Add, Set>(bias, piece, values);
+    if constexpr (Modulates) {
+      const std::array raw{fetch<Set>(scale, piece), fetch<Set>(shift, piece)};
+      round_to<Set>(x.dtype, values);
+      values = modulated(Typed<Set>{values, x.dtype}, Typed<Set>::from(raw[0], scale),
+                         Typed<Set>::from(raw[1], shift))
+                   .values;
+    }
+    store<Set>(result, piece, values);
+  });
+}
+
+__global__ __launch_bounds__(most_row_threads) void share_out(
+    const __grid_constant__ Rows<2> rows) {
+  const bool has_row = held_index() < rows.count;
+  const std::array<Line, 2> lines = rows[has_row ? held_index() : 0];
+  const HeldRow<Floats> row(lines[1], has_row ? rows.length : 0);
+
+  const float peak = row.fold<Maximum>(-INFINITY, [](float x) { return x; });
+  const float shift = peak == -INFINITY ? 0 : peak;
+  const float total = row.fold<Add>(0, [&](float x) { return expf(x - shift); });
+  const float factor = total == 0 ? 0 : 1 / total;
+
+  row.each([&](Chunk<float> values, Piece piece) {
+    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      values[at] = expf(values[at] - shift) * factor;
+    }
+    store<Floats>(lines[0], piece, values);
+  });
+}
+
+template <bool Modulates>
+void launch_norm(const sdk::Call& call, const Rows<6>::Views& views, bool centres) {
+  const auto rows = Rows<6>::along_last(views);
+  const auto kernel =
+      with_tightest_set(views, []<class Set>(Set) { return normalize<Modulates, Set>; });
+  launch(call, kernel, held_grid(rows.count, rows.length),
+         {rows, static_cast<float>(call.option(0).real), centres});
+}
+
+template <bool Centres>
+void norm(const sdk::Call& call) {
+  launch_norm<false>(call, {call.result(), call.operand(0), call.operand(1), call.operand(2)},
+                     Centres);
+}
+
+void norm_modulate(const sdk::Call& call) {
+  launch_norm<true>(call,
+                    {call.result(), call.operand(0), call.operand(3), call.operand(4),
+                     call.operand(1), call.operand(2)},
+                    call.option(1).integer != 0);
+}
+
+void softmax(const sdk::Call& call) {
+  const auto axis = static_cast<int>(call.option(0).integer);
+  const TyTensor result = call.result().with_last(axis);
+  const TyTensor x = call.operand(0).with_last(axis);
+  const auto rows = Rows<2>::along_last({result, x});
+  launch(call, share_out, held_grid(rows.count, rows.length), rows);
+}
+
+}  // namespace
+
+void add_norms(sdk::Kernels& kernels) {
+  const auto add = [&](const char* op, std::size_t operands, const char* options, sdk::Run run) {
+    kernels.add({.op = op,
+                 .operands = std::vector(operands, Floats::rule()),
+                 .result = Floats::rule(),
+                 .options = options,
+                 .flags = TY_IN_PLACE,
+                 .run = run});
+  };
+  add("rms_norm", 2, "eps", norm<false>);
+  add("layer_norm", 3, "eps", norm<true>);
+  add("norm_modulate", 5, "eps norm", norm_modulate);
+  add("softmax", 1, "axis", softmax);
+}
+
+}  // namespace tensoryard::cuda

@@ -1,0 +1,47 @@
+// One GPU: its memory, its streams, and what kernels need to know of it.
+#pragma once
+
+#include <set>
+#include <tensoryard/sdk/call.hpp>
+
+#include "runtime/blas.hpp"
+#include "runtime/staging.hpp"
+#include "runtime/stream.hpp"
+
+namespace tensoryard::cuda {
+
+struct Properties {
+  int index;
+  /// What the running code was compiled for, as in 80. The GPU itself may be newer.
+  int architecture;
+  int processors;
+  std::int64_t memory;
+
+  [[nodiscard]] bool has_bf16() const { return architecture >= 80; }
+};
+
+class Device : public sdk::PeerDevice {
+ public:
+  /// The device must be current.
+  explicit Device(Properties properties) : properties(properties), blas(properties.architecture) {}
+
+  void* allocate(std::int64_t bytes) override;
+  void release(void* buffer) noexcept override;
+  void copy(const TyCopy& copy) override;
+  void copy_peer(const TyPeerCopy& copy, sdk::Device& source) override;
+  std::unique_ptr<sdk::Stream> open_stream(void* const* adopted) override;
+
+  const Properties properties;
+  const Blas blas;
+
+ private:
+  Staging staging_;
+  SpareRecords spare_records_;
+  std::mutex mutex_;
+  std::set<int> met_peers_;
+};
+
+inline Device& device_of(const sdk::Call& call) { return sdk::device_of<Device>(call.raw()); }
+inline Stream& stream_of(const sdk::Call& call) { return sdk::stream_of<Stream>(call.raw()); }
+
+}  // namespace tensoryard::cuda
