@@ -1,0 +1,117 @@
+// Machines that a test cannot have for real: the executor plays them.
+#include "executor/control.hpp"
+#include "support/support.hpp"
+
+namespace tensoryard::test {
+namespace {
+
+/// Each test has a machine of its own, so none of them may touch the shared runtime.
+Runtime runtime_on(executor::Setup setup) {
+  executor::set_up(std::move(setup));
+  Config config = Config::from_environment();
+  config.devices = {"cpu"};
+  config.log = LogLevel::off;
+  return Runtime(config);
+}
+
+Device first_on(executor::Setup setup) { return runtime_on(std::move(setup)).device("executor:0"); }
+
+TEST(Driver, SaysWhyThereIsNoDevice) {
+  EXPECT_ERROR(first_on({.driver_version = 0}), device, "no NVIDIA driver is installed");
+  EXPECT_ERROR(first_on({.driver_version = 11040}), backend, "driver supports CUDA 11.4");
+  EXPECT_ERROR(first_on({.devices = {}}), device, "CUDA error 100");
+}
+
+TEST(Driver, RefusesAGpuOlderThanTheBuildAndNamesBoth) {
+  EXPECT_ERROR(first_on({.devices = {{.architecture = 70}}}), backend, "the GPU is sm_70",
+               "built for sm_75, sm_80");
+}
+
+TEST(Driver, TheExecutorIsNeverTakenForAGpu) {
+  EXPECT_ERROR(runtime_on({}).device("executor"), device, "software");
+}
+
+TEST(Driver, RunsOutOfMemoryAndGoesOn) {
+  const Device device = first_on({.devices = {{.memory = 256 << 20}}});
+  EXPECT_ERROR(empty({1 << 30}, u8, device), out_of_memory, "CUDA error");
+  EXPECT_EQ(sum(full({5}, 1, f32, device)).item<float>(), 5);
+}
+
+TEST(Driver, SurvivesAFailureOfEachCall) {
+  for (const char* function : {"cudaHostAlloc", "cudaMemcpyAsync", "cudaEventCreateWithFlags",
+                               "cudaEventRecord", "cudaLaunchKernelEx", "cublasLtMatmul"}) {
+    const Device device = first_on({});
+    const auto work = [&] {
+      const Tensor a = from_host(std::array{1.0F, 2.0F}, {1, 2}, device) + 1;
+      return linear(a, a).item<float>();
+    };
+    executor::fail_next(function, cudaErrorUnknown);
+    EXPECT_ERROR(work(), backend, "by the executor") << function;
+    EXPECT_EQ(work(), 13) << function;
+  }
+}
+
+TEST(Driver, ALostDeviceIsATypedErrorAndTheOthersGoOn) {
+  const int before = executor::counts().live_objects;
+  {
+    const Runtime runtime = runtime_on({});
+    const Tensor queued = full({2, 2}, 1, f32, runtime.device("executor:0"));
+    executor::lose_device(0);
+    EXPECT_ERROR(queued.device().wait(), device_lost, "CUDA error");
+    EXPECT_ERROR(neg(queued), device_lost, "CUDA error");
+    EXPECT_ERROR(matmul(queued, queued), device_lost, "CUDA error");
+    EXPECT_EQ(sum(full({3}, 1, f32, runtime.device("executor:1"))).item<float>(), 3);
+    EXPECT_EQ(sum(full({3}, 1, f32, runtime.cpu())).item<float>(), 3);
+  }
+  EXPECT_EQ(executor::counts().live_objects, before);
+}
+
+TEST(Driver, NeverWaitsOnTheAppsStreamUnasked) {
+  const Device device = first_on({});
+  cudaStream_t stream = nullptr;
+  ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+  const int before = executor::counts().host_waits;
+  Tensor result;
+  {
+    const StreamScope scope(device.wrap_stream(stream));
+    result = from_host(std::array{1, 2}, {2}, device) * 3;
+  }
+  result = result + 1;
+  EXPECT_EQ(executor::counts().host_waits, before);
+  EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
+  EXPECT_EQ(result.to_vector<int>(), (std::vector{4, 7}));
+}
+
+TEST(Driver, RefusesAStreamOfAnotherDevice) {
+  const Runtime runtime = runtime_on({});
+  void* const foreign = runtime.device("executor:1").stream().native();
+  EXPECT_ERROR(runtime.device("executor:0").wrap_stream(foreign), backend,
+               "the stream belongs to device 1");
+}
+
+TEST(Driver, CopiesBetweenDevicesWithoutTheHost) {
+  const Runtime runtime = runtime_on({});
+  const Tensor source = full({3, 4}, 1, f32, runtime.device("executor:0"));
+  const executor::Counts before = executor::counts();
+  const Tensor moved = source.transpose(0, 1).to(runtime.device("executor:1"));
+  EXPECT_EQ(executor::counts().peer_copies, before.peer_copies + 1);
+  EXPECT_EQ(executor::counts().host_waits, before.host_waits);
+  EXPECT_EQ(sum(moved).item<float>(), 12);
+}
+
+TEST(Driver, ASmallDeviceDecodesWeightsInSlabs) {
+  const Runtime runtime = runtime_on({.devices = {{.memory = 32 << 20}}});
+  const Device device = runtime.device("executor:0");
+  const Tensor rows = arange(1100, {.dtype = f32, .device = runtime.cpu()}).unsqueeze(1);
+  const Tensor w = quantize(floor(rows / 10).broadcast_to({1100, 256}) * 127, {.dtype = q8_0});
+  const Tensor x = cast(full({17, 256}, 1, f32, runtime.cpu()), {.dtype = bf16});
+  const Tensor bias = cast(rows.squeeze(1) * 1e4, {.dtype = bf16});
+  const Tensor expected = linear(x, dequantize(w, {.dtype = bf16}), {.bias = bias});
+  const int before = executor::counts().products;
+  EXPECT_EQ(linear(x, w.to(device), {.bias = bias}).to_vector<float>(),
+            expected.to_vector<float>());
+  EXPECT_EQ(executor::counts().products, before + 2);
+}
+
+}  // namespace
+}  // namespace tensoryard::test

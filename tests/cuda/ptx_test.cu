@@ -1,0 +1,200 @@
+// Each PTX wrapper against known answers, and against its host model on seeded inputs. On a GPU
+// this is what ties the executor to the hardware.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "device/ptx.cuh"
+#include "executor/models.hpp"
+#include "runtime/driver.hpp"
+
+namespace tensoryard::cuda {
+namespace {
+
+namespace model = executor::model;
+using Words = std::array<std::uint32_t, 4>;
+
+enum class Wrapper : std::uint8_t {
+  has_bf16,
+  mask_and_flip,
+  byte_perm,
+  widen_f16,
+  narrow_f16,
+  narrow_bf16,
+  fma_bf16,
+  mma_bf16,
+  load_once,
+  shared
+};
+
+struct alignas(16) Exchange {
+  std::array<Words, 32> results;  // they start as the sums for `mma`
+  executor::Warp inputs;
+};
+
+struct Probe {
+  Wrapper wrapper;
+  Exchange* exchange;
+};
+
+TY_DEVICE float real(std::uint32_t bits) { return sdk::bits_as<float>(bits); }
+std::uint32_t bits(float value) { return std::bit_cast<std::uint32_t>(value); }
+
+TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
+  const auto [a, b, c, d, e, f] = exchange.inputs[threadIdx.x];
+  switch (wrapper) {
+    case Wrapper::has_bf16: return {ptx::has_bf16() ? 1U : 0U};
+    case Wrapper::mask_and_flip: return {ptx::mask_and_flip(a, b, c)};
+    case Wrapper::byte_perm: return {__byte_perm(a, b, c)};
+    case Wrapper::widen_f16: return {sdk::bits_as<std::uint32_t>(ptx::widen_f16(a & 0xffff))};
+    case Wrapper::narrow_f16: return {ptx::narrow_f16(real(a), real(b))};
+    case Wrapper::narrow_bf16: return {ptx::narrow_bf16(real(a), real(b))};
+    case Wrapper::fma_bf16: return {ptx::fma_bf16(a, b, c)};
+    case Wrapper::load_once: return ptx::load_once(exchange.inputs[threadIdx.x & 30].data());
+    case Wrapper::mma_bf16: {
+      auto sums = sdk::bits_as<std::array<float, 4>>(exchange.results[threadIdx.x]);
+      ptx::mma_bf16(sums, {a, b, c, d}, {e, f});
+      return sdk::bits_as<Words>(sums);
+    }
+    case Wrapper::shared: {
+      auto& slots = ptx::shared<std::array<std::uint32_t, 32>>();
+      slots[threadIdx.x] = a;
+      __syncthreads();
+      return {slots[31 - threadIdx.x]};
+    }
+  }
+  return {};
+}
+
+__global__ void probe(const Probe job) {
+  job.exchange->results[threadIdx.x] = apply(job.wrapper, *job.exchange);
+}
+
+Exchange run(Wrapper wrapper, const Exchange& given) {
+  const Pinned memory = pin(sizeof given);
+  auto* const exchange = new (memory.get()) Exchange(given);
+  cudaLaunchConfig_t config{};
+  config.gridDim = 1;
+  config.blockDim = 32;
+  check(cudaLaunchKernelEx(&config, probe, Probe{wrapper, exchange}), "launch the probe");
+  check(cudaStreamSynchronize(nullptr), "run the probe");
+  return *exchange;
+}
+
+std::uint32_t answer(Wrapper wrapper, const executor::Registers& inputs = {}) {
+  return run(wrapper, {.inputs = {inputs}}).results[0][0];
+}
+
+/// `expected` gives a lane's first word from its registers.
+void expect_model(Wrapper wrapper, auto expected, std::uint32_t kept_bits = ~0U) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 64; ++round) {
+    Exchange given{};
+    for (executor::Registers& registers : given.inputs) {
+      std::ranges::generate(registers, [&] { return random() & kept_bits; });
+    }
+    const Exchange got = run(wrapper, given);
+    for (int lane = 0; lane < 32; ++lane) {
+      const executor::Registers& in = given.inputs[lane];
+      ASSERT_EQ(got.results[lane][0], expected(in[0], in[1], in[2])) << testing::PrintToString(in);
+    }
+  }
+}
+
+std::uint32_t narrow_bits(auto narrow, std::uint32_t first, std::uint32_t second) {
+  return narrow(std::bit_cast<float>(first), std::bit_cast<float>(second));
+}
+
+TEST(Ptx, MasksAndFlips) {
+  EXPECT_EQ(answer(Wrapper::mask_and_flip, {0x12345678, 0x00ff00f0, 0x43004310}), 0x43344360);
+  expect_model(Wrapper::mask_and_flip, model::mask_and_flip);
+}
+
+TEST(Ptx, PermutesBytesByThreeBitsOfEachSelector) {
+  EXPECT_EQ(answer(Wrapper::byte_perm, {0xb3a2b1a0, 0xd7c6d5c4, 0xffff0f59}), 0xa0d7d5b1);
+  expect_model(Wrapper::byte_perm, model::byte_perm);
+}
+
+TEST(Ptx, WidensF16WithItsSubnormals) {
+  EXPECT_EQ(answer(Wrapper::widen_f16, {0xc100}), bits(-2.5F));
+  EXPECT_EQ(answer(Wrapper::widen_f16, {0x0001}), bits(0x1p-24F));
+  EXPECT_EQ(answer(Wrapper::widen_f16, {0x7c00}), bits(INFINITY));
+  expect_model(
+      Wrapper::widen_f16, [](auto a, auto, auto) { return bits(model::widen_f16(a)); }, 0xfbff);
+}
+
+TEST(Ptx, NarrowsToF16ToNearestEven) {
+  EXPECT_EQ(answer(Wrapper::narrow_f16, {bits(2049), bits(2051)}), 0x68026800);
+  EXPECT_EQ(answer(Wrapper::narrow_f16, {bits(0x1p-24F), bits(-65520)}), 0xfc000001);
+  expect_model(Wrapper::narrow_f16,
+               [](auto a, auto b, auto) { return narrow_bits(model::narrow_f16, a, b); });
+}
+
+TEST(Ptx, LoadsSixteenBytes) {
+  EXPECT_EQ(run(Wrapper::load_once, {.inputs = {{{5, 6, 7, 8, 9}}}}).results[1],
+            (Words{5, 6, 7, 8}));
+}
+
+TEST(Ptx, SharesMemoryWithinABlock) {
+  EXPECT_EQ(run(Wrapper::shared, {.inputs = {{{42}}}}).results[31][0], 42);
+}
+
+class PtxForBf16 : public testing::Test {
+  void SetUp() override {
+    if (answer(Wrapper::has_bf16) == 0) {
+      GTEST_SKIP() << "the device is older than sm_80";
+    }
+  }
+};
+
+TEST_F(PtxForBf16, NarrowsToNearestEven) {
+  EXPECT_EQ(answer(Wrapper::narrow_bf16, {bits(257), bits(259)}), 0x43824380);
+  EXPECT_EQ(answer(Wrapper::narrow_bf16, {bits(0x1p-133F), bits(-3.4e38F)}), 0xff800001);
+  expect_model(Wrapper::narrow_bf16,
+               [](auto a, auto b, auto) { return narrow_bits(model::narrow_bf16, a, b); });
+}
+
+TEST_F(PtxForBf16, FusesAMultiplyAndAnAdd) {
+  // 131·1 - 136 = -5 in the low half, and 129·129 - 16640 = 1 in the high one.
+  EXPECT_EQ(answer(Wrapper::fma_bf16, {0x43014303, 0x43013f80, 0xc682c308}), 0x3f80c0a0);
+
+  expect_model(Wrapper::fma_bf16, model::fma_bf16);
+}
+
+TEST_F(PtxForBf16, MultipliesMatricesInTheDocumentedLayout) {
+  // Small integers, so that every order of summing is exact.
+  const auto a = [](int row, int k) {
+    return static_cast<float>((((row * 7) + (k * k * 3)) % 23) - 11);
+  };
+  const auto b = [](int k, int column) {
+    return static_cast<float>((((k * 5) + (column * 11)) % 19) - 9);
+  };
+  Exchange given{};
+  for (int lane = 0; lane < 32; ++lane) {
+    const int g = lane / 4;
+    const int k = 2 * (lane % 4);
+    const auto of_a = [&](int row, int at) {
+      return model::narrow_bf16(a(row, at), a(row, at + 1));
+    };
+    const auto of_b = [&](int at) { return model::narrow_bf16(b(at, g), b(at + 1, g)); };
+    given.inputs[lane] = {of_a(g, k),         of_a(g + 8, k), of_a(g, k + 8),
+                          of_a(g + 8, k + 8), of_b(k),        of_b(k + 8)};
+    given.results[lane] = {bits(1000), bits(2000), bits(3000), bits(4000)};
+  }
+  const Exchange got = run(Wrapper::mma_bf16, given);
+  for (int lane = 0; lane < 32; ++lane) {
+    std::array<float, 4> expected{1000, 2000, 3000, 4000};
+    const std::array<float, 4> modelled = model::mma_bf16(given.inputs, lane, expected);
+    for (int at = 0; at < 4 * 16; ++at) {
+      const int i = at / 16;
+      expected[i] +=
+          a((lane / 4) + (8 * (i / 2)), at % 16) * b(at % 16, (2 * (lane % 4)) + (i % 2));
+    }
+    EXPECT_EQ(got.results[lane], std::bit_cast<Words>(expected)) << "lane " << lane;
+    EXPECT_EQ(modelled, expected) << "lane " << lane;
+  }
+}
+
+}  // namespace
+}  // namespace tensoryard::cuda
