@@ -82,8 +82,12 @@ constexpr int most_threads_with(std::size_t tiles) {
   return warp_lanes * (tiles == 1 ? most_warps : most_warps / 2);
 }
 
+/// Two tiles fit in half of a processor's registers, unless the format has offsets.
 template <class Block, std::size_t Tiles>
-__global__ __launch_bounds__(most_threads_with(Tiles), Tiles == 2 ? 2 : 1) void multiply(
+constexpr int least_blocks = Tiles == 2 && !Panels<Block>::has_offsets ? 2 : 1;
+
+template <class Block, std::size_t Tiles>
+__global__ __launch_bounds__(most_threads_with(Tiles), (least_blocks<Block, Tiles>)) void multiply(
     const __grid_constant__ Product product) {
   using Packed = Panels<Block>;
   if (!ptx::has_bf16()) {
