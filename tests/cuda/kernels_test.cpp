@@ -90,6 +90,18 @@ TEST(Kernels, NormsAndSoftmaxTakeRowsOfEveryLength) {
   }
 }
 
+TEST(Kernels, NormsHoldWhereSquaresLeaveTheRangeOfF32) {
+  for (const std::int64_t length : {8, 2000}) {  // rows that share a warp, and rows that need two
+    const Tensor x =
+        on_host({3, length}) * tensor({0x1p100F, 1, 0x1p-100F}, {3, 1}, f32, runtime().cpu());
+    EXPECT_LT(relative_error(rms_norm(x.to(device()), {.eps = 0}), rms_norm(exact(x), {.eps = 0})),
+              1e-6);
+    EXPECT_LT(
+        relative_error(layer_norm(x.to(device()), {.eps = 0}), layer_norm(exact(x), {.eps = 0})),
+        1e-6);
+  }
+}
+
 TEST(Kernels, AlignedAndStridedPathsGiveTheSameBits) {
   for (const Dtype dtype : {bf16, f16, f32}) {
     const Tensor wide = on_host({3, 3, 2049}, dtype).to(device()).slice(2, {1});

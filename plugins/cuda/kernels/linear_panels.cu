@@ -150,7 +150,9 @@ void multiply_panels(const sdk::Call& call, const Activations& x) {
     } else if (x.rows <= 2L * tile_rows) {
       launch_tiles<Block, 2>(call, job);
     } else {
-      launch_tiles<Block, 4>(call, job);
+      // Short groups with offsets leave no registers for four tiles.
+      constexpr bool is_crowded = Panels<Block>::group == 16 && Panels<Block>::has_offsets;
+      launch_tiles<Block, (is_crowded ? 2 : 4)>(call, job);
     }
   });
 }

@@ -26,22 +26,50 @@ TY_DEVICE void apply_if_given(const Line& operand, Piece piece, Chunk<float>& va
   }
 }
 
+/// Of a row multiplied by `zoom`, a power of two.
+struct Moments {
+  float zoom, mean, variance;
+
+  [[nodiscard]] TY_DEVICE float centred(float x) const { return fmaf(x, zoom, -mean); }
+
+  /// Other than 1 where the squares overflowed or vanished in f32.
+  [[nodiscard]] TY_DEVICE float zoom_needed() const {
+    if (variance < 0x1p-100F && fabsf(mean) < 1) {
+      return 0x1p100F;
+    }
+    return variance < INFINITY ? 1 : 0x1p-80F;
+  }
+};
+
+template <class Set>
+TY_DEVICE Moments moments_of(const HeldRow<Set>& row, const Norm& job, float zoom) {
+  const auto length = static_cast<float>(job.rows.length);
+  Moments moments{zoom};
+  if (job.centres) {
+    moments.mean = row.template fold<Add>(0, [&](float x) { return x * zoom; }) / length;
+  }
+  const float squares =
+      row.template fold<Add>(0, [&](float x) { return moments.centred(x) * moments.centred(x); });
+  moments.variance = (squares / length) + (job.eps * zoom * zoom);
+  return moments;
+}
+
 template <bool Modulates, class Set>
-__global__ __launch_bounds__(most_row_threads) void normalize(const __grid_constant__ Norm job) {
+__global__ __launch_bounds__(most_row_threads, 1) void normalize(const __grid_constant__ Norm job) {
   const bool has_row = held_index() < job.rows.count;
   const std::array<Line, 6> lines = job.rows[has_row ? held_index() : 0];
   const HeldRow<Set> row(lines[1], has_row ? job.rows.length : 0);
 
-  const auto length = static_cast<float>(job.rows.length);
-  const float mean =
-      job.centres ? row.template fold<Add>(0, [](float x) { return x; }) / length : 0;
-  const float squares = row.template fold<Add>(0, [&](float x) { return (x - mean) * (x - mean); });
-  const float factor = 1 / sqrtf((squares / length) + job.eps);
+  Moments moments = moments_of(row, job, 1);
+  if (const float zoom = moments.zoom_needed(); __any_sync(whole_warp, zoom != 1 ? 1 : 0) != 0) {
+    moments = moments_of(row, job, zoom);
+  }
+  const float factor = 1 / sqrtf(moments.variance);
 
   row.each([&](Chunk<float> values, Piece piece) {
     const auto& [result, x, weight, bias, scale, shift] = lines;
     TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
-      values[at] = (values[at] - mean) * factor;
+      values[at] = moments.centred(values[at]) * factor;
     }
     apply_if_given<Mul, Set>(weight, piece, values);
     apply_if_given<Add, Set>(bias, piece, values);

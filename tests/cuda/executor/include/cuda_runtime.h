@@ -10,6 +10,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -29,6 +30,12 @@ inline float __shfl_xor_sync(unsigned mask, float value, int distance) {
   executor::require(mask == 0xffffffffU, "only shuffles of a whole warp are modelled");
   const executor::Warp& lanes = executor::meet_warp({std::bit_cast<std::uint32_t>(value)});
   return std::bit_cast<float>(lanes[executor::running.lane ^ distance][0]);
+}
+
+inline int __any_sync(unsigned mask, int holds) {
+  executor::require(mask == 0xffffffffU, "only votes of a whole warp are modelled");
+  const executor::Warp& lanes = executor::meet_warp({static_cast<std::uint32_t>(holds)});
+  return std::ranges::any_of(lanes, [](const auto& lane) { return lane[0] != 0; }) ? 1 : 0;
 }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
