@@ -10,7 +10,7 @@ Use& use_on(Uses& uses, const StreamPointer& stream) {
   if (found != uses.end()) {
     return *found;
   }
-  uses.erase(std::remove_if(uses.begin(), uses.end(), std::mem_fn(&Use::has_ended)), uses.end());
+  uses.erase(std::ranges::remove_if(uses, &Use::has_ended).begin(), uses.end());
   return uses.emplace_back(Use{stream});
 }
 
