@@ -14,8 +14,8 @@ namespace sdk = tensoryard::sdk;
 
 /// Turns an address into a handle and back. No process can read the handle as an address.
 inline void* flipped(void* pointer) {
-  return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(pointer) ^
-                                 (std::uintptr_t{1} << 62));  // NOLINT(performance-no-int-to-ptr)
+  const auto bits = reinterpret_cast<std::uintptr_t>(pointer) ^ (std::uintptr_t{1} << 62);
+  return reinterpret_cast<void*>(bits);  // NOLINT(performance-no-int-to-ptr)
 }
 
 class Stream : public sdk::Stream {
