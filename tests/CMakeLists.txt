@@ -75,6 +75,4 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
-  add_subdirectory(cuda)
-endif()
+add_subdirectory(cuda)

@@ -21,7 +21,10 @@ struct Slice {
 class TY_API Tensor {
  public:
   /// No tensor: how an optional operand is left out.
-  Tensor() noexcept { view_.storage = nullptr; }
+  Tensor() noexcept {
+    view_.storage = nullptr;
+    view_.rank = 0;
+  }
   Tensor(const Tensor& other) noexcept {
     std::memcpy(&view_, &other.view_, sizeof view_);
     if (*this) {
