@@ -76,9 +76,13 @@ void Checker::check_op(const OpInfo& op, int rounds) {
     for (const Dtype dtype : all_dtypes()) {
       bool is_taken = false;
       for (std::size_t position = 0; position < (is_quantized(dtype) ? 2 : 1); ++position) {
-        if (const std::optional<Words> words = plain_case(op, outline, dtype, position)) {
+        if (std::optional<Words> words = plain_case(op, outline, dtype, position)) {
           check_call(op, *words);
           is_taken = true;
+          if (op.operands.size() > 1 && op.operands[1].name == "w") {
+            (*words)[1] += ".packed";
+            check_call(op, *words);
+          }
         }
       }
       for (int round = 0; is_taken && round < rounds; ++round) {

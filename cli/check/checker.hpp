@@ -17,7 +17,8 @@ class Checker {
   /// With a `plugin`, only calls that use one of its kernels count.
   Checker(Runtime runtime, Device device, std::string plugin = "");
 
-  /// Each of the op's cases in each dtype: once contiguous, and `rounds` times on random views.
+  /// Each of the op's cases in each dtype: once contiguous, with any weights packed too, and
+  /// `rounds` times on random views.
   void check_op(const OpInfo& op, int rounds);
   /// A random case, which may write into a view or into its own operand.
   void check_random(const OpInfo& op, std::string_view outline, std::optional<Dtype> dtype,
