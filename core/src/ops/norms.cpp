@@ -59,10 +59,15 @@ void infer_norm_modulate(Call& call) {
 
 Tensor decompose_norm_modulate(const Call& call) {
   const double eps = call.options[0].real;
-  const Tensor normed =
-      norm_of(call) == Norm::rms
-          ? rms_norm(call.value(0), {.weight = call.value(3), .eps = eps})
-          : layer_norm(call.value(0), {.weight = call.value(3), .bias = call.value(4), .eps = eps});
+  const Tensor x = call.value(0);
+  const Tensor weight = call.value(3);
+  const Tensor bias = call.value(4);
+  Tensor normed;
+  if (norm_of(call) == Norm::rms) {
+    normed = rms_norm(x, {.weight = weight, .eps = eps});
+  } else {
+    normed = layer_norm(x, {.weight = weight, .bias = bias, .eps = eps});
+  }
   return modulate(normed, call.value(1), call.value(2), call.result_options());
 }
 
