@@ -63,8 +63,10 @@ def weights_in(dtype: str, rows: int, columns: int) -> tuple[Operand, torch.Tens
 class Benchmarks:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        work = {name: Native("ceilings", name) for name in CEILING_WORK}
-        seconds = race({name: each for name, each in work.items() if each}, options.rounds, min)
+        self.ceilings = {name: Native("ceilings", name) for name in CEILING_WORK}
+        seconds = race(
+            {name: each for name, each in self.ceilings.items() if each}, options.rounds, min
+        )
         self.peak = {name: CEILING_WORK[name] / each for name, each in seconds.items()}
         heading(
             "Ceilings",
@@ -127,11 +129,12 @@ class Benchmarks:
             for name, each in field.items()
         }
 
-        seconds = self.race(field)
+        # Memory's speed drifts, so its ceiling runs in the same race.
+        seconds = self.race(field | {"read": self.ceilings["read"]})
         seconds["ggml"] = min(seconds["ggml plain"], seconds.get("ggml repacked", math.inf))
         operations = 2 * rows * values.numel()
         arithmetic = self.peak.get(weights.dtype if is_dense else "int16", self.peak["f32"])
-        roofline = max(operations / arithmetic, size / self.peak["read"])
+        roofline = max(operations / arithmetic, seconds["read"] * size / CEILING_WORK["read"])
         speed = {
             name: f"{(size if rows == 1 else operations) / each / 1e9:.0f}"
             for name, each in seconds.items()
@@ -219,12 +222,14 @@ class Benchmarks:
                     "ours": ours,
                     "eager": Torch(functools.partial(formula, *tensors)),
                     "compiled": Torch(functools.partial(compiled, *tensors)),
+                    "copy": self.ceilings["copy"],
                 }
             )
+            copy_ceiling = CEILING_WORK["copy"] / seconds.pop("copy")
             ratios.append(min(seconds["eager"], seconds["compiled"]) / seconds["ours"])
             moved = sum(each.nbytes for each in [*tensors, expected])
             share = (
-                f"{moved / seconds['ours'] / self.peak['copy']:.0%}"
+                f"{moved / seconds['ours'] / copy_ceiling:.0%}"
                 if shape == VIDEO_SHAPES[-1]
                 else "in cache"
             )
