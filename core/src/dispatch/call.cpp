@@ -91,10 +91,10 @@ void Call::check_kind(int index) const {
     require(holds, ErrorCode::dtype, "{} is {}; it must be {}", info.name, tensor, wanted);
   };
   switch (info.kind) {
-    case Kind::values: return;
-    case Kind::floats: return must_be(tensor.dtype() >= f8_e4m3, "float or quantized");
-    case Kind::ids: return must_be(is_integer(tensor.dtype()), "of an integer dtype");
-    case Kind::condition: return must_be(tensor.dtype() == boolean, "bool");
+    case Kind::values: break;
+    case Kind::floats: must_be(tensor.dtype() >= f8_e4m3, "float or quantized"); break;
+    case Kind::ids: must_be(is_integer(tensor.dtype()), "of an integer dtype"); break;
+    case Kind::condition: must_be(tensor.dtype() == boolean, "bool"); break;
   }
 }
 

@@ -31,6 +31,7 @@ std::vector<DeviceInfo> Backend::list() {
     return {{.name = kind_, .refusal = absence_->what()}};
   }
   std::vector<DeviceInfo> devices;
+  devices.reserve(slots_.size());
   for (const Slot& slot : slots_) {
     devices.push_back(
         {.name = fmt::format("{}:{}", kind_, devices.size()),
