@@ -7,8 +7,8 @@ is left out for all of them. Weights rotate through several times the L2 cache.
 
 import argparse
 import itertools
+import math
 import statistics
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,9 +21,11 @@ from bench.gpu.bridge import Bridge, Handle
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q4_k", "q6_k", "iq4_xs"]
+PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain"]
 COLUMNS = ["tensoryard", "eager", "compiled"]
-CALLS = 12
+CALLS = 20
 ROUNDS = 5
+ROTATED_BYTES = 256 << 20
 PAUSE_CYCLES = 6_000_000
 
 
@@ -54,19 +56,15 @@ def rms_norm(x: torch.Tensor, weight: torch.Tensor | None = None) -> torch.Tenso
 
 
 class Bench:
-    def __init__(self, bridge: Bridge, device: torch.device, shrink: int) -> None:
+    def __init__(self, bridge: Bridge, device: torch.device, compiles: bool) -> None:
         self.bridge = bridge
         self.device = device
-        self.shrink = shrink
+        self.compiles = compiles
 
     def normal(self, *shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
         return torch.randn(shape, device=self.device, dtype=dtype)
 
     def seconds(self, work: Work) -> float:
-        if self.device.type == "cpu":
-            began = time.perf_counter()
-            work()
-            return time.perf_counter() - began
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         torch.cuda._sleep(PAUSE_CYCLES)
         start.record()
@@ -88,32 +86,34 @@ class Bench:
         return work
 
     def ceilings(self) -> Iterator[Case]:
-        source = self.normal((1 << 29) // self.shrink**2)
+        source = self.normal(1 << 29)
         target = torch.empty_like(source)
         yield Case(
             "ceiling: copy", 2 * source.nbytes, "TB/s", {"eager": lambda: target.copy_(source)}
         )
-        size = 8192 // self.shrink
+        size = 8192
         a, b = self.normal(size, size), self.normal(size, size)
         yield Case("ceiling: bf16 product", 2 * size**3, "TFLOP/s", {"eager": lambda: a @ b.T})
 
     def streaming(self, label: str, formula: Formula, *operands: torch.Tensor) -> Case:
         expected = formula(*operands)
-        compiled = torch.compile(formula, dynamic=False, disable=self.device.type == "cpu")
         handles = [self.bridge.borrow(operand) for operand in operands]
+        contestants = {
+            "tensoryard": self.bind(label.split()[0], [handles], expected),
+            "eager": partial(formula, *operands),
+        }
+        if self.compiles:
+            torch.compiler.reset()
+            contestants["compiled"] = partial(torch.compile(formula, dynamic=False), *operands)
         return Case(
             f"{label} {list(expected.shape)}",
             expected.nbytes + sum(operand.nbytes for operand in operands),
             "TB/s",
-            {
-                "tensoryard": self.bind(label.split()[0], [handles], expected),
-                "eager": lambda: formula(*operands),
-                "compiled": lambda: compiled(*operands),
-            },
+            contestants,
         )
 
     def memory_bound(self) -> Iterator[Case]:
-        tokens, width = 12288 // self.shrink**2, 4096
+        tokens, width = 12288, 4096
         x, update = self.normal(2, tokens, width), self.normal(2, tokens, width)
         scale, shift = self.normal(2, 1, width), self.normal(2, 1, width)
 
@@ -133,51 +133,72 @@ class Bench:
             "ada_values", ada_values, table, self.normal(2, tokens // 8, 9 * width)
         )
 
-    def products(self, dtype: str) -> Iterator[Case]:
+    def other_shapes(self) -> Iterator[Case]:
+        """Small calls, and the rows and dtypes that `memory_bound` leaves out."""
+        x = self.normal(24576, 4096)
+        yield self.streaming("cast from f32", lambda x: x.bfloat16(), x.float())
+        yield self.streaming("silu", functional.silu, x)
+        yield self.streaming("gelu_tanh", partial(functional.gelu, approximate="tanh"), x)
+        yield self.streaming("mul f32", lambda a, b: a * b, x.float(), x.float())
+        yield self.streaming("softmax", lambda x: x.softmax(-1), x)
+        yield self.streaming("sum", lambda x: x.sum(), x.abs())
+        yield self.streaming("rms_norm f32", rms_norm, x.float(), x[0].float())
+        yield self.streaming("rms_norm f16", rms_norm, x.half(), x[0].half())
+        for rows, width in ((786432, 128), (87381, 1152), (7021, 14336), (1, 4096), (126, 2048)):
+            yield self.streaming("rms_norm", rms_norm, self.normal(rows, width), self.normal(width))
+        yield self.streaming("add", lambda a, b: a + b, x[0], x[1])
+
+    def products(
+        self, dtype: str, shape: Sequence[int], counts: Sequence[int], packs: bool
+    ) -> Iterator[Case]:
         """PyTorch runs the same weights as bf16, since it has no kernels for block formats."""
-        sample_rows, repeats, depth = 896 // self.shrink, 16, 4096 // min(self.shrink, 16)
-        outputs = sample_rows * repeats
-        sample = self.normal(sample_rows, depth)
-        layouts: dict[str, list[Handle]] = {}
+        outputs, depth = shape
+        repeats = math.gcd(outputs, 16)
+        sample = self.normal(outputs // repeats, depth)
+        blocks = handle = self.bridge.borrow(sample)
         if dtype != "bf16":
-            handle = self.bridge.borrow(sample)
             blocks = self.bridge.repeat_quantized(handle, dtype, 1, False)
             self.bridge.bind("dequantize", [blocks], handle)()
-            for label, packs in ((f"packed {dtype}", True), (dtype, False)):
-                layouts[label] = [
-                    self.bridge.repeat_quantized(blocks, dtype, repeats, packs) for _ in range(8)
-                ]
-        dense = [sample.repeat(repeats, 1) for _ in range(3)]
-        layouts = layouts or {dtype: [self.bridge.borrow(w) for w in dense]}
+        stored = self.bridge.stored_bytes(blocks) * repeats
+        dense = [
+            sample.repeat(repeats, 1)
+            for _ in range(math.ceil(ROTATED_BYTES / sample.nbytes / repeats))
+        ]
+        if dtype == "bf16":
+            label, copies = dtype, [self.bridge.borrow(w) for w in dense]
+        else:
+            label = f"packed {dtype}" if packs else dtype
+            copies = [
+                self.bridge.repeat_quantized(blocks, dtype, repeats, packs)
+                for _ in range(math.ceil(ROTATED_BYTES / stored))
+            ]
 
-        for label, copies in layouts.items():
-            stored = self.bridge.stored_bytes(copies[0])
-            for rows in (1, 4, 16, 64, 512 // self.shrink, 4096 // self.shrink):
-                x = self.normal(rows, depth)
-                operand = self.bridge.borrow(x)
-                yield Case(
-                    f"linear {label}[{outputs},{depth}], M = {rows}",
-                    stored if rows <= 16 else 2 * rows * outputs * depth,
-                    "TB/s" if rows <= 16 else "TFLOP/s",
-                    {
-                        "tensoryard": self.bind(
-                            "linear", [[operand, w] for w in copies], x @ dense[0].T
-                        ),
-                        "eager": rotating([partial(functional.linear, x, w) for w in dense]),
-                    },
-                )
-            ids = torch.randint(outputs, (2 * outputs,), device=self.device)
-            expected = dense[0][ids]
-            operand = self.bridge.borrow(ids)
+        for rows in counts:
+            x = self.normal(rows, depth)
+            operand = self.bridge.borrow(x)
             yield Case(
-                f"embedding {label}, {len(ids)} ids",
-                stored + expected.nbytes,
-                "TB/s",
+                f"linear {label}[{outputs},{depth}], M = {rows}",
+                stored if rows <= 16 else 2 * rows * outputs * depth,
+                "TB/s" if rows <= 16 else "TFLOP/s",
                 {
-                    "tensoryard": self.bind("embedding", [[w, operand] for w in copies], expected),
-                    "eager": rotating([partial(functional.embedding, ids, w) for w in dense]),
+                    "tensoryard": self.bind(
+                        "linear", [[operand, w] for w in copies], x @ dense[0].T
+                    ),
+                    "eager": rotating([partial(functional.linear, x, w) for w in dense]),
                 },
             )
+        ids = torch.randperm(outputs, device=self.device)
+        expected = dense[0][ids]
+        operand = self.bridge.borrow(ids)
+        yield Case(
+            f"embedding {label}, {len(ids)} ids",
+            stored + expected.nbytes,
+            "TB/s",
+            {
+                "tensoryard": self.bind("embedding", [[w, operand] for w in copies], expected),
+                "eager": rotating([partial(functional.embedding, ids, w) for w in dense]),
+            },
+        )
 
     def report(self, case: Case) -> None:
         for work in case.contestants.values():
@@ -194,19 +215,35 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bridge", help="the path of libgpu_bench.so")
-    parser.add_argument("--rehearse", action="store_true", help="try this script: tiny, on the CPU")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--formats", nargs="+", default=FORMATS)
+    parser.add_argument("--rows", nargs="+", type=int, default=[1, 4, 16, 64, 512, 4096])
+    parser.add_argument("--shape", nargs=2, type=int, default=[14336, 4096], metavar=("N", "K"))
+    parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     arguments = parser.parse_args()
 
-    device = torch.device("cpu" if arguments.rehearse else "cuda:0")
+    device = torch.device("cuda:0")
     torch.manual_seed(0)
-    bench = Bench(Bridge(arguments.bridge, device), device, 32 if arguments.rehearse else 1)
-    name = "A rehearsal on the CPU" if arguments.rehearse else torch.cuda.get_device_name(device)
-    print(f"{name}, PyTorch {torch.__version__}\n")
+    bench = Bench(Bridge(arguments.bridge, device), device, not arguments.no_compile)
+
+    def products(dtypes: Sequence[str], packs: bool) -> Iterator[Case]:
+        for dtype in dtypes:
+            yield from bench.products(dtype, arguments.shape, arguments.rows, packs)
+
+    parts = {
+        "ceilings": bench.ceilings(),
+        "memory": bench.memory_bound(),
+        "other": bench.other_shapes(),
+        "dense": products(["bf16"], False),
+        "packed": products(arguments.formats, True),
+        "plain": products(arguments.formats, False),
+    }
+    print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}\n")
     print(f"| case | rate | {' | '.join(f'{column}, µs' for column in COLUMNS)} |")
     print("|---" * (2 + len(COLUMNS)) + "|")
-    products = (bench.products(dtype) for dtype in ["bf16", *FORMATS])
-    for case in itertools.chain(bench.ceilings(), bench.memory_bound(), *products):
-        bench.report(case)
+    for part in arguments.only:
+        for case in parts[part]:
+            bench.report(case)
 
 
 if __name__ == "__main__":

@@ -33,9 +33,7 @@ extern "C" {
 TY_API Session* open_session(const char* device, void* stream) {
   return reporting([&] {
     auto session = std::make_unique<Session>(device);
-    if (!session->device.is_host()) {
-      session->scope.emplace(session->device.wrap_stream(stream));
-    }
+    session->scope.emplace(session->device.wrap_stream(stream));
     return session.release();
   });
 }
@@ -49,13 +47,13 @@ TY_API ty::Tensor* borrow(Session* session, void* data, const char* dtype,
 }
 
 /// Quantizing is slow, so the weights are `repeats` copies of a few rows, one after another.
-TY_API ty::Tensor* repeat_quantized(const ty::Tensor* rows, const char* format,
+TY_API ty::Tensor* repeat_quantized(Session* session, const ty::Tensor* rows, const char* format,
                                     std::int64_t repeats, bool packs) {
   return reporting([&] {
-    const ty::Device device = rows->device();
+    const ty::Device& device = session->device;
     const ty::Dtype dtype = ty::dtype_named(format);
     const ty::Tensor sample =
-        rows->dtype() == dtype ? *rows : ty::quantize(*rows, {.dtype = dtype});
+        rows->dtype() == dtype ? *rows : ty::quantize(rows->to(session->runtime.cpu()), {.dtype = dtype}).to(device);
     const ty::Tensor weights =
         ty::empty({repeats * rows->extent(0), rows->extent(1)}, dtype, device);
     ty::copy(sample.bytes(), {.out = weights.bytes().reshape({repeats, rows->extent(0), -1})});

@@ -14,7 +14,7 @@ class Bridge:
     def __init__(self, library: str, device: torch.device) -> None:
         self._library = ctypes.CDLL(library)
         self._borrowed: list[torch.Tensor] = []
-        stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+        stream = torch.cuda.current_stream(device).cuda_stream
         self._session = self._call("open_session", str(device).encode(), ctypes.c_void_p(stream))
 
     def _call(self, name: str, *arguments: object) -> Handle:
@@ -40,6 +40,7 @@ class Bridge:
     def repeat_quantized(self, rows: Handle, dtype: str, repeats: int, packs: bool) -> Handle:
         return self._call(
             "repeat_quantized",
+            ctypes.c_void_p(self._session),
             ctypes.c_void_p(rows),
             dtype.encode(),
             ctypes.c_int64(repeats),
