@@ -1,5 +1,6 @@
 #include "random.hpp"
 
+#include <cmath>
 #include <random>
 
 namespace tensoryard::cli {
@@ -20,12 +21,59 @@ Tensor draw_integers(const Shape& shape, Dtype dtype, std::int64_t low, std::int
   return cast(draw(shape, std::uniform_int_distribution(low, high), host, seed), {.dtype = dtype});
 }
 
+/// Overwrites a group's unit, wherever its bits lie.
+template <int Length>
+struct UnitWriter : formats::FieldReader<Length> {
+  std::uint32_t wanted;
+
+  template <class T>
+  void unit(T& stored, formats::Bits bits = {8 * sizeof(T)}) {
+    const std::uint32_t others = this->read(stored) & ~bits.write(~0U);
+    const std::uint32_t all = others | bits.write(wanted);
+    stored = sdk::load<T>(&all);
+  }
+};
+
+/// For formats with no quantizer: any bytes, with units that make the values about 1 in size.
+template <class Block>
+void draw_blocks(std::span<Block> blocks, unsigned seed) {
+  constexpr formats::Format format = Block::format;
+  std::mt19937 generator(seed);
+  std::ranges::generate(std::as_writable_bytes(blocks),
+                        [&] { return static_cast<std::byte>(generator()); });
+  const int typical_level =
+      format.has_codebook() ? std::ranges::max(format.codebook) : 1 << format.code_bits;
+  const float typical_unit =
+      std::ldexp(2.0F, format.unit_shift - std::max(0, format.scale_bits - 1)) /
+      static_cast<float>(typical_level);
+  std::uniform_real_distribution<float> units(typical_unit / 2, typical_unit * 1.5F);
+  for (Block& block : blocks) {
+    for (int index = 0; index < format.groups(); index += format.span / format.group) {
+      formats::GroupOf<Block> unused;
+      Block::fields(
+          block, index,
+          UnitWriter<format.group>{{unused}, formats::unit_bits<format.unit>(units(generator))});
+    }
+  }
+}
+
 }  // namespace
 
 Tensor random_tensor(const Shape& shape, Dtype dtype, const Device& host, unsigned seed) {
   if (dtype == boolean || is_integer(dtype)) {
     const bool is_signed = dtype != boolean && dtype != u8 && dtype != u32;
     return draw_integers(shape, dtype, is_signed ? -9 : 0, dtype == boolean ? 1 : 9, host, seed);
+  }
+  if (is_quantized(dtype) && !info(dtype).quantizes) {
+    Tensor blocks = empty(shape, dtype, host);
+    formats::visit_format(dtype, [&]<class Block>() {
+      if constexpr (!Block::format.quantizes) {
+        draw_blocks<Block>({static_cast<Block*>(blocks.mutable_data()),
+                            static_cast<std::size_t>(blocks.count() / Block::format.length)},
+                           seed);
+      }
+    });
+    return blocks;
   }
   Tensor normal = draw(shape, std::normal_distribution<float>(), host, seed);
   if (dtype == f32) {

@@ -78,6 +78,10 @@ std::string random_view(Dtype dtype, Shape shape, bool keeps_blocks, bool may_pa
 
 Dtype random_dtype(Kind kind, std::mt19937& generator) {
   std::vector<Dtype> dtypes = all_dtypes();
+  // However many block formats there are, they get six chances in all.
+  const auto formats = std::ranges::find_if(dtypes, is_quantized);
+  std::shuffle(formats, dtypes.end(), generator);
+  dtypes.erase(formats + 6, dtypes.end());
   dtypes.insert(dtypes.end(), {f32, f32, f32, bf16, bf16, bf16, f16});
   std::erase_if(dtypes, [&](Dtype dtype) { return !can_hold(kind, dtype); });
   return dtypes[below(dtypes.size(), generator)];

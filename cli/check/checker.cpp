@@ -69,11 +69,30 @@ Checker::Checker(Runtime runtime, Device device, std::string plugin)
       device_(std::move(device)),
       plugin_(std::move(plugin)) {}
 
+std::vector<Dtype> Checker::dtypes_for(const OpInfo& op, std::string_view outline,
+                                       std::mt19937& generator) const {
+  const auto reads_blocks = [&](Dtype format, std::size_t position) {
+    const std::optional<Words> words = plain_case(op, outline, format, position);
+    bool is_native = false;
+    error_of([&] {
+      is_native =
+          words && !cli::Arguments(op, *words, oracle_, device_).explain().takes(Step::dequantize);
+    });
+    return is_native;
+  };
+  std::vector<Dtype> dtypes = all_dtypes();
+  std::erase_if(dtypes, [&](Dtype dtype) {
+    return is_quantized(dtype) && generator() % 8 != 0 && !reads_blocks(dtype, 0) &&
+           !reads_blocks(dtype, 1);
+  });
+  return dtypes;
+}
+
 void Checker::check_op(const OpInfo& op, int rounds) {
   std::seed_seq seed(op.name.begin(), op.name.end());
   std::mt19937 generator(seed);
   for (const std::string_view outline : op.cases) {
-    for (const Dtype dtype : all_dtypes()) {
+    for (const Dtype dtype : dtypes_for(op, outline, generator)) {
       bool is_taken = false;
       for (std::size_t position = 0; position < (is_quantized(dtype) ? 2 : 1); ++position) {
         if (std::optional<Words> words = plain_case(op, outline, dtype, position)) {

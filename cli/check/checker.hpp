@@ -30,6 +30,9 @@ class Checker {
   [[nodiscard]] const Report& report() const { return report_; }
 
  private:
+  /// Every dtype, but only a sample of the block formats that reach the op dequantized.
+  std::vector<Dtype> dtypes_for(const OpInfo& op, std::string_view outline,
+                                std::mt19937& generator) const;
   /// Empty if the call passes, and nothing if it does not count.
   std::optional<std::string> judge(const OpInfo& op, const Words& words);
 

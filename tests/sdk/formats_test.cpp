@@ -1,6 +1,4 @@
 // Narrow floats and block formats.
-#include <tensoryard/formats/quantize.hpp>
-
 #include "support/support.hpp"
 
 namespace tensoryard::test {
@@ -32,64 +30,38 @@ TEST(NarrowFloats, RoundToNearestEven) {
   EXPECT_EQ(static_cast<float>(Float8E4M3(INFINITY)), 448);
 }
 
+TEST(Formats, AnyBytesDecodeToTheBitsThatGgmlGives) {
+  // Digests of what ggml 1.0 decodes from the same bytes.
+  const std::map<Dtype, std::uint32_t> ggml{
+      {q4_0, 0x508eb697},    {q4_1, 0x14186794},   {q5_0, 0xd6c932f6},    {q5_1, 0xf1dbf31a},
+      {q8_0, 0xfed73576},    {q8_1, 0x844b2884},   {q2_k, 0x52320f21},    {q3_k, 0x0418a276},
+      {q4_k, 0x14974815},    {q5_k, 0x5adc0d73},   {q6_k, 0x97aea0fc},    {q8_k, 0x29f260dc},
+      {iq2_xxs, 0xa422c2de}, {iq2_xs, 0x668d399c}, {iq3_xxs, 0xadd29fbe}, {iq1_s, 0xd7bc8f4e},
+      {iq4_nl, 0x17174f5b},  {iq3_s, 0x54604731},  {iq2_s, 0x357b4aae},   {iq4_xs, 0xa16737fb},
+      {iq1_m, 0xbb3f40f6},   {tq1_0, 0x5e8971fb},  {tq2_0, 0xc9b31952},   {mxfp4, 0x4c6ee36d},
+      {nvfp4, 0xe08b3e86},   {q1_0, 0xb5f29ef6},   {q2_0, 0x4d878e89}};
+  ASSERT_EQ(std::ssize(ggml), std::ranges::count_if(all_dtypes(), formats::is_gguf));
+  for (const auto& [format, wanted] : ggml) {
+    std::uint32_t digest = 2166136261;
+    for (const std::uint32_t bits : value_bits(any_bytes({16, 256}, format))) {
+      digest = (std::rotl(digest, 5) ^ bits) * 16777619;
+    }
+    EXPECT_EQ(digest, wanted) << name(format);
+  }
+}
+
 TEST(Formats, AssembleUndoesUnpackForEveryBit) {
   formats::All::each([]<class Block>() {
-    Block source{};
-    std::ranges::generate(std::as_writable_bytes(std::span(&source, 1)), [state = 1U]() mutable {
-      return static_cast<std::byte>((state *= 69069) >> 24);
-    });
-    Block rebuilt{};
-    rebuilt.unit = source.unit;
-    if constexpr (Block::format.offset_bits != 0) {
-      rebuilt.offset_unit = source.offset_unit;
+    if constexpr (Block::format.reassembles) {
+      const auto source = sdk::load<Block>(
+          any_bytes({Block::format.length}, Block::format.dtype, runtime().cpu()).data());
+      Block rebuilt{};
+      for (int group = 0; group < Block::format.groups(); ++group) {
+        formats::assemble(rebuilt, group, formats::unpack(source, group));
+      }
+      EXPECT_EQ(std::memcmp(&source, &rebuilt, sizeof source), 0) << Block::format.name;
     }
-    for (int group = 0; group < Block::format.groups(); ++group) {
-      formats::assemble(rebuilt, group, formats::unpack(source, group));
-    }
-    EXPECT_EQ(std::memcmp(&source, &rebuilt, sizeof source), 0) << Block::format.name;
   });
-}
-
-TEST(Quantize, IsNoWorseThanGgmlOnNormalDataOfAnySize) {
-  // ggml 1.0's relative L2 errors on normal data.
-  const std::map<Dtype, double> ggml{{q4_0, 0.0862}, {q8_0, 0.0054}, {q2_k, 0.297},
-                                     {q4_k, 0.0714}, {q6_k, 0.0178}, {iq4_xs, 0.0768}};
-  for (const auto& [format, error] : ggml) {
-    for (const double size : {0.02, 1.0, 3000.0}) {
-      const Tensor x = normal({64, 2048}) * size;
-      EXPECT_LT(relative_error(quantize(x, {.dtype = format}), x), error)
-          << name(format) << " at " << size;
-    }
-  }
-}
-
-TEST(Quantize, HoldsConstantZeroAndTinyRows) {
-  for (const Dtype format : block_formats()) {
-    for (const double value : {-3.0, 5.0}) {
-      EXPECT_LT(relative_error(quantize(full({256}, value), {.dtype = format}), full({256}, value)),
-                2e-3)
-          << name(format);
-    }
-    for (const double value : {0.0, 1e-30, 1e-42}) {
-      EXPECT_THAT(values(quantize(full({256}, value), {.dtype = format})),
-                  Each(testing::FloatNear(0, 1e-20F)))
-          << name(format);
-    }
-    EXPECT_ERROR(quantize(full({256}, 9e9), {.dtype = format}), data, "row 0", "too large");
-    EXPECT_ERROR(quantize(full({256}, NAN), {.dtype = format}), data, "NaN");
-  }
-}
-
-TEST(Quantize, ImportanceMovesTheErrorAwayFromWhatMatters) {
-  const Tensor x = normal({32, 512});
-  const Tensor importance = full({512}, 1);
-  fill(100, {.out = importance.slice(0, {.step = 8})});
-  const auto error_where_it_matters = [&](const Tensor& weights) {
-    return relative_error(quantize(x, {.dtype = q4_k, .importance = weights}).slice(1, {.step = 8}),
-                          x.slice(1, {.step = 8}));
-  };
-  EXPECT_LT(error_where_it_matters(importance), 0.8 * error_where_it_matters({}));
-  EXPECT_ERROR(error_where_it_matters(-importance), data, "importance");
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ void plain_and_packed(const Tensor& weights, auto test) {
 }
 
 TEST(Linear, LargeSumsAgainstOffsetsStayFinite) {
-  for (const Dtype format : block_formats()) {
+  for (const Dtype format : quantizable_formats()) {
     plain_and_packed(ones({1, 256}, format), [](const Tensor& w) {
       EXPECT_THAT(values(linear(full({1, 256}, 4096), w)), ElementsAre(4096 * 256));
     });

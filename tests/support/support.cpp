@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <bit>
 #include <fstream>
 
 #include "random.hpp"
@@ -54,32 +55,57 @@ Tensor normal(const Shape& shape, Dtype dtype, const Device& on) {
 Tensor ones(const Shape& shape, Dtype format, const Device& on) {
   const Tensor host = empty(shape, format, runtime().cpu());
   formats::visit_format(format, [&]<class Block>() {
-    Block block{};
-    formats::GroupOf<Block> group;
-    if constexpr (Block::format.offset_bits != 0) {
-      block.offset_unit = Float16(-1);
-      group.offset = 1;
-    } else {
-      std::uint32_t code = 0;
-      while (formats::level<Block>(static_cast<int>(code)) != 1) {
-        ++code;
+    if constexpr (constexpr formats::Format kind = Block::format;
+                  kind.reassembles || kind.quantizes) {
+      formats::GroupOf<Block> group;
+      if constexpr (kind.has_offset_unit()) {
+        group.offset_unit = Float16(kind.offset == formats::Offset::added ? 1 : -1).bits;
+        group.offset = 1;
+      } else {
+        std::uint32_t code = 0;
+        while (formats::level<Block>(static_cast<int>(code)) != 1) {
+          ++code;
+        }
+        group.unit = formats::unit_bits<kind.unit>(1);
+        group.scale = kind.scale_zero + 1;
+        group.quads.fill(code * formats::each_byte);
       }
-      block.unit = Float16(1);
-      group.scale = Block::format.scale_zero + 1;
-      group.quads.fill(code * formats::each_byte);
+      Block block{};
+      for (int index = 0; index < kind.groups(); ++index) {
+        formats::assemble(block, index, group);
+      }
+      std::fill_n(static_cast<Block*>(host.mutable_data()), host.count() / kind.length, block);
+    } else {
+      ADD_FAILURE() << "there is no way to assemble ones in " << kind.name;
     }
-    for (int index = 0; index < Block::format.groups(); ++index) {
-      formats::assemble(block, index, group);
-    }
-    std::fill_n(static_cast<Block*>(host.mutable_data()), host.count() / Block::format.length,
-                block);
   });
   return host.to(on);
+}
+
+Tensor any_bytes(const Shape& shape, Dtype format, const Device& on) {
+  const Tensor host = empty(shape, format, runtime().cpu());
+  std::generate_n(static_cast<std::uint8_t*>(host.mutable_data()), byte_size(format, host.count()),
+                  [state = 1U]() mutable { return (state *= 69069) >> 24; });
+  return host.to(on);
+}
+
+std::vector<std::uint32_t> value_bits(const Tensor& tensor) {
+  std::vector<std::uint32_t> bits;
+  for (const float value : values(tensor)) {
+    bits.push_back(std::isnan(value) ? 1 : std::bit_cast<std::uint32_t>(value));
+  }
+  return bits;
 }
 
 std::vector<Dtype> block_formats() {
   std::vector<Dtype> dtypes = all_dtypes();
   std::erase_if(dtypes, std::not_fn(is_quantized));
+  return dtypes;
+}
+
+std::vector<Dtype> quantizable_formats() {
+  std::vector<Dtype> dtypes = all_dtypes();
+  std::erase_if(dtypes, [](Dtype dtype) { return !info(dtype).quantizes; });
   return dtypes;
 }
 

@@ -37,7 +37,12 @@ inline Floats values(const Tensor& tensor) { return tensor.to_vector<float>(); }
 inline std::vector<std::int64_t> whole_values(const Tensor& tensor) {
   return tensor.to_vector<std::int64_t>();
 }
+/// Blocks of the same scrambled bytes on every run, with NaN and infinite units among them.
+Tensor any_bytes(const Shape& shape, Dtype format, const Device& on = device());
+/// The values as f32 bits, which tell the two zeros apart. Every NaN is 1.
+std::vector<std::uint32_t> value_bits(const Tensor& tensor);
 std::vector<Dtype> block_formats();
+std::vector<Dtype> quantizable_formats();
 double relative_error(const Tensor& got, const Tensor& wanted);
 
 /// Whether `attempt` throws an Error of this code whose text holds all these parts.

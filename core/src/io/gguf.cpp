@@ -36,7 +36,7 @@ std::optional<Dtype> dtype_of_type(std::uint32_t type) {
   }
   const Dtype block =
       formats::gguf_dtype(static_cast<int>(std::min<std::uint32_t>(type, sdk::dtype_codes)));
-  return is_known(block) ? std::optional(block) : std::nullopt;
+  return is_known(block) && formats::is_gguf(block) ? std::optional(block) : std::nullopt;
 }
 
 std::optional<std::uint32_t> type_of_dtype(Dtype dtype) {
@@ -45,7 +45,8 @@ std::optional<std::uint32_t> type_of_dtype(Dtype dtype) {
       return number;
     }
   }
-  return is_quantized(dtype) ? std::optional(static_cast<TyDtype>(dtype) - TY_GGUF) : std::nullopt;
+  return formats::is_gguf(dtype) ? std::optional(static_cast<TyDtype>(dtype) - TY_GGUF)
+                                 : std::nullopt;
 }
 
 std::int64_t alignment_in(const Metadata& metadata) {
@@ -253,6 +254,11 @@ EncodedHeader encode_gguf(const NamedTensors& tensors, const Metadata& metadata)
   std::int64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const std::optional<std::uint32_t> type = type_of_dtype(tensor.dtype());
+    if (!type && is_quantized(tensor.dtype())) {
+      fail(ErrorCode::dtype,
+           "'{}' is {}; GGUF has no such format, so save its codes and scales, or dequantize it",
+           name, tensor);
+    }
     if (!type || tensor.rank() > most_axes) {
       fail(type ? ErrorCode::shape : ErrorCode::dtype,
            "'{}' is {}; GGUF has at most 4 axes, and no bool, u8, u32 or f8_e5m2, so use "

@@ -93,6 +93,10 @@ void infer_quantize(Call& call) {
   call.dtype = call.asked_dtype.value_or(call.out != nullptr ? call.out->dtype() : f32);
   call.require(is_quantized(call.dtype), ErrorCode::dtype,
                "it needs a block format, such as q4_k, as `dtype`");
+  call.require(
+      info(call.dtype).quantizes, ErrorCode::dtype,
+      "{} can be read, but there is no quantizer for it; the smallest format with one is q2_k",
+      call.dtype);
   const std::int64_t length = x.rank() > 0 ? x.extent(-1) : 1;
   call.require(length % info(call.dtype).block_length == 0,
                "x is {}; its row length, {}, must be a multiple of {}'s block size, {}", x, length,
@@ -197,7 +201,9 @@ const Op& quantize_op() {
                .operands = {{"x", floats},
                             {.name = "importance", .kind = floats, .is_optional = true}},
                .cases = {"[3,96] dtype=q8_0", "[2,544] dtype=q4_0", "[3,256] dtype=q2_k",
-                         "[3,256] dtype=q4_k", "[2,512] dtype=q6_k", "[256] dtype=iq4_xs"},
+                         "[3,256] dtype=q4_k", "[2,512] dtype=q6_k", "[256] dtype=iq4_xs",
+                         "[3,32] dtype=q5_1", "[256] dtype=q8_k", "[3,64] dtype=mxfp4",
+                         "[3,64] dtype=nvfp4"},
                .accuracy = Accuracy::quantized},
       .infer = infer_quantize};
   return op;

@@ -62,8 +62,7 @@ void dequantize(const Call& call) {
   });
 }
 
-template <class Block>
-void quantize_blocks(const Call& call) {
+void quantize(const Call& call) {
   constexpr int64_t piece = 512;  // whole blocks in every format
   const View x = call.operand(0);
   const View importance = call.operand(1);
@@ -81,18 +80,13 @@ void quantize_blocks(const Call& call) {
                 ? static_cast<float>(read(importance, at[1] + (column * importance.stride(-1))))
                 : 1;
       }
-      if (!formats::quantize(values.data(), importance ? weights.data() : nullptr,
-                             count / Block::format.length,
-                             reinterpret_cast<Block*>(call.result().at(at[2] + first)))) {
+      if (!formats::quantize(call.result().dtype(), values.data(),
+                             importance ? weights.data() : nullptr, count,
+                             call.result().at(at[2] + first))) {
         throw sdk::unquantizable(row);
       }
     }
   }
-}
-
-void quantize(const Call& call) {
-  formats::visit_format(call.result().dtype(),
-                        [&]<class Block>() { quantize_blocks<Block>(call); });
 }
 
 }  // namespace
@@ -116,7 +110,7 @@ void add_movement(sdk::Kernels& kernels) {
       {.op = "dequantize", .operands = {any_quantized}, .result = any_float, .run = dequantize});
   kernels.add({.op = "quantize",
                .operands = {any_float, any_float},
-               .result = any_quantized.with(TY_UNIT_STRIDE),
+               .result = quantizable.with(TY_UNIT_STRIDE),
                .run = quantize});
 }
 

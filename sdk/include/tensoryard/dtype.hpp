@@ -14,6 +14,7 @@ struct DtypeInfo {
   std::string_view name;  ///< empty for a code that is no dtype
   int block_length = 1;   ///< elements in a block; 1 if dense
   int block_bytes = 0;
+  bool quantizes = false;  ///< it is a block format that `quantize` can make
 };
 
 namespace sdk {
@@ -30,7 +31,7 @@ inline constexpr auto dtype_table = [] {
   });
   formats::All::each([&]<class Block>() {
     table[static_cast<TyDtype>(Block::format.dtype)] = {Block::format.name, Block::format.length,
-                                                        sizeof(Block)};
+                                                        sizeof(Block), Block::format.quantizes};
   });
   return table;
 }();

@@ -59,8 +59,8 @@ typedef struct TyError {
 /* ---- Tensors --------------------------------------------------------------------------------- */
 
 /* Rows name dtypes by string ("bf16", "q4_k"); tensors carry these codes. A GGUF block format is
- * TY_GGUF plus its type number. A bool is one byte, and true when not zero. f8_e4m3 is the variant
- * with no infinity. */
+ * TY_GGUF plus its type number, and the other block formats count from TY_OWN. A bool is one byte,
+ * and true when not zero. f8_e4m3 is the variant with no infinity. */
 typedef int32_t TyDtype;
 enum {
   TY_BOOL,
@@ -76,7 +76,8 @@ enum {
   TY_BF16,
   TY_F32,
   TY_F64,
-  TY_GGUF = 16
+  TY_GGUF = 16,
+  TY_OWN = 88
 };
 
 /* Row-major elements, or blocks of them along each row. */

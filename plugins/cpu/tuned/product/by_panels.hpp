@@ -30,10 +30,7 @@ class ByPanels {
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
     // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.
-    worker_bytes_ = sdk::round_up(sums_bytes_ + engine_.panel_bytes(std::min<int64_t>(
-                                                    problem.depth, engine_.piece_depth)),
-                                  64) +
-                    gap;
+    worker_bytes_ = sums_bytes_ + piece_bytes(engine_) + piece_bytes(source_) + gap;
   }
 
   [[nodiscard]] int64_t scratch_bytes() const {
@@ -67,6 +64,11 @@ class ByPanels {
   static constexpr int64_t tallest_band = 516;
   static constexpr int64_t gap = 8192;
   static constexpr int widest_panel = 32;
+
+  [[nodiscard]] int64_t piece_bytes(const Engine& engine) const {
+    return sdk::round_up(engine.panel_bytes(std::min<int64_t>(problem_.depth, engine.piece_depth)),
+                         64);
+  }
 
   /// Tiles are as even as can be: 16 rows make two of 8.
   [[nodiscard]] int64_t top_of(int64_t tile) const {
@@ -121,22 +123,32 @@ class ByPanels {
             sdk::ceil_div(byte_size(problem_.w.dtype(), depth * width), 64 * steps)};
   }
 
-  /// The part of a panel that starts at `k`; made in `space` unless it is packed for this engine.
-  const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
-                         std::byte* space) const {
-    if (problem_.w.is_packed() && &engine_ == &source_) {
+  /// The source's panel from `k` on; made in `space` unless it is packed.
+  const std::byte* source_piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
+                                std::byte* space) const {
+    if (problem_.w.is_packed()) {
       return packed_piece(panel, k);
     }
-    if (problem_.w.is_packed()) {
-      source_.widen(packed_piece(panel, k), depth / source_.block_length, space);
-      return space;
-    }
-    const int64_t left = panel * engine_.panel_width;
+    const int64_t left = panel * source_.panel_width;
     if (depth > 0) {
-      engine_.pack({problem_.weight(batch, left, k), problem_.w.dtype(), problem_.column_stride,
+      source_.pack({problem_.weight(batch, left, k), problem_.w.dtype(), problem_.column_stride,
                     problem_.depth_stride,
-                    std::min<int64_t>(engine_.panel_width, problem_.columns - left), depth},
+                    std::min<int64_t>(source_.panel_width, problem_.columns - left), depth},
                    space);
+    }
+    return space;
+  }
+
+  /// The same for the engine that multiplies.
+  const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
+                         std::byte* space) const {
+    if (&engine_ == &source_) {
+      return source_piece(batch, panel, k, depth, space);
+    }
+    for (int64_t done = 0; done < depth; done += source_.piece_depth) {
+      const int64_t part = std::min<int64_t>(source_.piece_depth, depth - done);
+      source_.widen(source_piece(batch, panel, k + done, part, space + piece_bytes(engine_)),
+                    part / source_.block_length, space + engine_.panel_bytes(done));
     }
     return space;
   }
@@ -179,7 +191,7 @@ class ByPanels {
 
   const Call& call_;
   const Problem& problem_;
-  const Engine& source_;  // whose panels packed weights are
+  const Engine& source_;  // whose panels the weights are, or are first made into
   const Engine& engine_;
   Convert convert_;
   int64_t row_bytes_, tiles_, panels_, first_panel_, least_rows_, taller_tiles_;

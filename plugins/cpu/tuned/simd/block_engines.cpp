@@ -12,7 +12,7 @@ namespace tensoryard::cpu::TY_ISA {
 #if TY_X86_VECTORS
 namespace {
 
-constexpr int tile_rows = TY_AVX512 ? 8 : 4;
+constexpr int tile_rows = 4;
 constexpr hn::Repartition<std::int16_t, decltype(df)> shorts_tag;
 
 template <class Code>
@@ -25,10 +25,11 @@ struct Record {
   std::array<std::int32_t, 2> sums;
 };
 
-template <class Code, PanelLayout Layout, int ZeroPoint>
-void stage(const float* values, int64_t steps, std::byte* records, int64_t stride) {
+template <class Code, int Group, bool HasOffsets>
+HWY_NOINLINE void stage(const float* values, int64_t steps, std::byte* records, int64_t stride,
+                        int level_bias) {
   constexpr int vectors = step_length / lanes;
-  constexpr int per_group = Layout.group / lanes;
+  constexpr int per_group = Group / lanes;
   for (int64_t step = 0; step < steps; ++step, values += step_length) {
     auto& record = *reinterpret_cast<Record<Code>*>(records + (step * stride));
     Ints sizes = hn::Zero(di);  // as bits, which order magnitudes and put NaN above them all
@@ -59,9 +60,9 @@ void stage(const float* values, int64_t steps, std::byte* records, int64_t strid
         store(hn::DemoteTo(narrow, codes), narrow, &record.codes[at]);
       });
       const std::int32_t sum = hn::GetLane(hn::SumOfLanes(di, total));
-      record.sums[group] = Layout.has_offsets
+      record.sums[group] = HasOffsets
                                ? sdk::bits_as<std::int32_t>(record.scale * static_cast<float>(sum))
-                               : -ZeroPoint * sum;
+                               : -level_bias * sum;
     });
   }
 }
@@ -82,7 +83,7 @@ HWY_INLINE void dot(Ints& sum, Words codes, Words x) {
 #endif
 }
 
-template <class Code, PanelLayout Layout>
+template <class Code, BlockLayout Layout>
 struct Tiles {
   using Lines = BlockLines<Layout>;
   static constexpr int steps = Layout.steps();
@@ -109,11 +110,11 @@ struct Tiles {
                                      std::array<Pair, Rows>& totals) {
       Sums sums;
       unrolled<sets * Rows>([&](auto at) TY_LAMBDA {
-        sums[at][0] = sums[at][1] = Layout.has_offsets || at >= Rows
+        sums[at][0] = sums[at][1] = Layout.has_offsets() || at >= Rows
                                         ? hn::Zero(di)
                                         : hn::Set(di, records[at % Rows].sums[Part]);
       });
-      const std::byte* const lines = block + Layout.line(step, 0);
+      const std::byte* const lines = Lines::codes(block, step);
       unrolled<quads_per_group>([&](auto index) TY_LAMBDA {
         constexpr int in_step = (Part * quads_per_group) + index;
         const Words a = Lines::template quad<in_step>(lines);
@@ -128,7 +129,7 @@ struct Tiles {
       });
       const int group = (step * groups_per_step) + Part;
       const Pair scales = Lines::scales(block, group);
-      const Pair offsets = Lines::offsets(block, group);
+      const Pair offsets = Layout.has_offsets() ? Lines::offsets(block, group) : scales;
       unrolled<Rows>([&](auto row) TY_LAMBDA {
         const auto real = [&](int half) TY_LAMBDA {
           return hn::ConvertTo(
@@ -137,9 +138,12 @@ struct Tiles {
         };
         Pair total =
             mul_add({real(0), real(1)}, scales * both(splat(records[row].scale)), totals[row]);
-        if constexpr (Layout.has_offsets) {
+        if constexpr (Layout.has_offsets()) {
           const Floats sum = splat(sdk::bits_as<float>(records[row].sums[Part]));
-          total = {hn::NegMulAdd(offsets.a, sum, total.a), hn::NegMulAdd(offsets.b, sum, total.b)};
+          total = Layout.offset == formats::Offset::added
+                      ? mul_add(offsets, both(sum), total)
+                      : Pair{hn::NegMulAdd(offsets.a, sum, total.a),
+                             hn::NegMulAdd(offsets.b, sum, total.b)};
         }
         totals[row] = total;
       });
@@ -155,8 +159,8 @@ struct Tiles {
       totals.fill(both(splat(0)));
       const auto* records = reinterpret_cast<const Record<Code>*>(work.records);
       Prefetch prefetch = work.prefetch;
-      const std::byte* const end = work.panel + (work.blocks * Layout.bytes());
-      for (const std::byte* block = work.panel; block != end; block += Layout.bytes()) {
+      const std::byte* const end = work.panel + (work.blocks * Lines::block_bytes);
+      for (const std::byte* block = work.panel; block != end; block += Lines::block_bytes) {
 #pragma GCC unroll 1
         for (int step = 0; step < steps; ++step, records += Rows) {
           prefetch.step();
@@ -173,43 +177,67 @@ struct Tiles {
   };
 };
 
-template <class Code, class Block>
-constexpr Engine engine = [] {
-  using Panels = BlockPanels<Block>;
-  constexpr PanelLayout layout = Panels::layout;
-  constexpr int zero_point = layout.has_codebook ? 128 : Block::format.zero_point;
-  return Engine{.panel_width = panel_width,
-                .block_length = layout.length,
-                .block_bytes = layout.bytes(),
-                .piece_depth = 4096,
-                .record_bytes = sizeof(Record<Code>),
-                .tile_rows = tile_rows,
-                .stage = stage<Code, layout, zero_point>,
-                .pack = Panels::pack,
-                .extract = Panels::extract,
-
-                .tiles = tiles_up_to<Tiles<Code, layout>::template Tile, tile_rows>(),
+template <class Code, BlockLayout Layout, int LevelBias>
+constexpr Engine engine_for{
+    .panel_width = panel_width,
+    .block_length = Layout.length,
+    .block_bytes = BlockLines<Layout>::block_bytes,
+    .record_bytes = sizeof(Record<Code>),
+    .tile_rows = tile_rows,
+    .stage =
+        [](const float* values, int64_t steps, std::byte* records, int64_t stride) {
+          stage<Code, Layout.group, Layout.has_offsets()>(values, steps, records, stride,
+                                                          LevelBias);
+        },
+    .tiles = tiles_up_to<Tiles<Code, Layout>::template Tile, tile_rows>(),
 #if TY_AVX512
-                .widen = Widening<layout, zero_point>::widen
+    .widen = [](const std::byte* panel, int64_t blocks,
+                std::byte* wide) { Widening<Layout>::widen(panel, blocks, wide, LevelBias); }
 #endif
+};
+
+template <class Code, class Block>
+constexpr Engine packed_engine = [] {
+  Engine engine =
+      engine_for<Code, BlockLayout::of(Block::format), BlockLayout::level_bias(Block::format)>;
+  engine.piece_depth = 4096;
+  engine.pack = [](const Slab& slab, std::byte* panel) { pack_blocks(slab, panel_width, panel); };
+  engine.extract = [](const std::byte* panel, int column, int64_t blocks, std::byte* plain) {
+    extract_blocks(Block::format.dtype, panel, panel_width, column, blocks, plain);
   };
+  return engine;
+}();
+
+template <class Code, class Block>
+constexpr Engine plain_engine = [] {
+  Engine engine = engine_for<Code, BlockLayout::bytes_of(Block::format),
+                             BlockLayout::level_bias(Block::format)>;
+  engine.piece_depth = 512;
+  engine.pack = make_byte_panel;
+  return engine;
 }();
 
 }  // namespace
 
 // Without VNNI, 8-bit products would saturate, so `fast` is as accurate as the default.
-const Engine* block_engine(Dtype dtype, bool is_fast) {
+const Engine* block_engine(Dtype dtype, bool is_packed, bool is_fast) {
   using FastCode = std::conditional_t<TY_AVX512, std::int8_t, std::int16_t>;
   const Engine* found = nullptr;
   formats::visit_format(dtype, [&]<class Block>() {
-    found = is_fast ? &engine<FastCode, Block> : &engine<std::int16_t, Block>;
+    if (!is_packed) {
+      found = is_fast ? &plain_engine<FastCode, Block> : &plain_engine<std::int16_t, Block>;
+    } else if constexpr (Block::format.reassembles) {
+      found = is_fast ? &packed_engine<FastCode, Block> : &packed_engine<std::int16_t, Block>;
+    }
   });
   return found;
 }
 
 #else
 
-const Engine* block_engine(Dtype /*dtype*/, bool /*is_fast*/) { return nullptr; }
+const Engine* block_engine(Dtype /*dtype*/, bool /*is_packed*/, bool /*is_fast*/) {
+  return nullptr;
+}
 
 #endif
 

@@ -14,18 +14,36 @@ class GroupValues {
   static constexpr formats::Format format = Block::format;
   /// A vector can hold all the values that the group's codes stand for.
   static constexpr bool has_table = format.code_bits <= 4 && lanes == 16;
+  /// Such codes are signed bytes in every format, and so are read as levels.
+  static constexpr bool are_levels = format.zero_point == 128;
 
  public:
+  /// `units` are the group's unit and offset unit.
   HWY_INLINE GroupValues(const Block& block, Pair units, int index) : scale_(units.a) {
     codes_.fill(hn::Zero(du));
     formats::GroupOf<Block> group;
     Block::fields(block, index, Reader{{group}, codes_});
+    unrolled<format.group / lanes>([&](auto at) TY_LAMBDA {
+      // Nothing is left of this where the reader put every code in lanes itself.
+      const auto eight = [&](int quad) {
+        return group.quads[quad] | (std::uint64_t{group.quads[quad + 1]} << 32);
+      };
+      const std::uint64_t low = eight(at * lanes / 4);
+      const std::uint64_t high = lanes == 16 ? eight((at * lanes / 4) + 2) : 0;
+      if (__builtin_constant_p(low | high) == 0 || (low | high) != 0) {
+        codes_[at] =
+            hn::Or(codes_[at],
+                   hn::PromoteTo(du, hn::Vec<decltype(byte_a_lane)>{_mm_set_epi64x(high, low)}));
+      }
+    });
     if constexpr (format.scale_bits != 0) {
-      scale_ = hn::Mul(scale_, hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.scale) -
-                                                                 format.scale_zero)));
+      scale_ = hn::Mul(scale_, real(static_cast<int>(group.scale) - format.scale_zero));
     }
-    if constexpr (format.offset_bits != 0) {
-      offset_ = hn::Mul(units.b, hn::ConvertTo(df, hn::Set(di, static_cast<int>(group.offset))));
+    if constexpr (format.offset == formats::Offset::multiple) {
+      offset_ = hn::Mul(units.b, real(static_cast<int>(group.offset)));
+    } else {
+      offset_ =
+          format.offset == formats::Offset::added ? units.b : real(static_cast<int>(group.offset));
     }
   }
 
@@ -40,37 +58,52 @@ class GroupValues {
                                    hn::TableLookupLanes(load(df, levels.data()), indices),
                                    hn::TableLookupLanes(load(df, &levels[lanes]), indices)));
     } else {
-      return scaled(hn::ConvertTo(
-          df, format.code_bits == 8 ? codes : hn::Sub(codes, hn::Set(di, format.zero_point))));
+      return scaled(
+          hn::ConvertTo(df, are_levels ? codes : hn::Sub(codes, hn::Set(di, format.zero_point))));
     }
   }
 
  private:
   using Codes = std::array<Words, format.group / lanes>;
 
+  /// What it cannot read into lanes, it leaves to the SDK's reader.
   struct Reader : formats::FieldReader<format.group> {
     Codes& vectors;
 
     void codes(const std::uint8_t* bytes, formats::Bits bits, int first = 0,
                int count = format.group) {
-#pragma GCC unroll 4
-      for (int at = 0; at < count; at += lanes) {
+      if (count < lanes) {
+        formats::FieldReader<format.group>::codes(bytes, bits, first, count);
+        return;
+      }
+      TY_UNROLLED for (int at = 0; at < count; at += lanes) {
         Words& vector = vectors[(first + at) / lanes];
-        if constexpr (format.code_bits == 8) {  // signed, and so already levels
+        if constexpr (are_levels) {
           vector = hn::BitCast(
               du, hn::PromoteTo(di, load(hn::Rebind<std::int8_t, decltype(df)>(), bytes + at)));
         } else {
-          Words field =
-              hn::PromoteTo(du, load(hn::Rebind<std::uint8_t, decltype(df)>(), bytes + at));
+          Words field = hn::PromoteTo(du, load(byte_a_lane, bytes + at));
           const int right = bits.shift - bits.position;
           field = right > 0 ? hn::ShiftRightSame(field, right) : hn::ShiftLeftSame(field, -right);
           // A lookup ignores all but the lowest four bits.
-          vector = has_table && bits.width == 4
-                       ? field
-                       : hn::OrAnd(vector, field,
-                                   hn::Set(du, ((1U << bits.width) - 1) << bits.position));
+          vector = has_table && bits.width == 4 ? field : hn::OrAnd(vector, field, mask_of(bits));
         }
       }
+    }
+
+    void adjacent_codes(const std::uint8_t* bytes, formats::Bits bits) {
+      const Words shifts = hn::ShiftLeftSame(hn::Iota(du, 0), bits.width - 1);
+      TY_UNROLLED for (int at = 0; at < format.group; at += lanes) {
+        const int bit = at * bits.width;
+        const Words all = hn::Set(du, sdk::load<std::uint32_t>(bytes + (bit / 32 * 4)));
+        const Words field = hn::Shr(all, hn::Add(shifts, hn::Set(du, bit % 32)));
+        vectors[at / lanes] =
+            hn::OrAnd(vectors[at / lanes], hn::ShiftLeftSame(field, bits.position), mask_of(bits));
+      }
+    }
+
+    static Words mask_of(formats::Bits bits) {
+      return hn::Set(du, ((1U << bits.width) - 1) << bits.position);
     }
   };
 
@@ -83,11 +116,14 @@ class GroupValues {
     return all;
   }();
 
+  HWY_INLINE static Floats real(int whole) { return hn::ConvertTo(df, hn::Set(di, whole)); }
+
   [[nodiscard]] HWY_INLINE Floats scaled(Floats values) const {
-    if constexpr (format.offset_bits != 0) {
-      return hn::MulSub(scale_, values, offset_);
-    } else {
-      return hn::Mul(scale_, values);
+    switch (format.offset) {
+      case formats::Offset::multiple: return hn::MulSub(scale_, values, offset_);
+      case formats::Offset::added: return hn::MulAdd(scale_, values, offset_);
+      case formats::Offset::zero_point: return hn::Mul(scale_, hn::Sub(values, offset_));
+      default: return hn::Mul(scale_, values);
     }
   }
 
@@ -95,54 +131,50 @@ class GroupValues {
   Floats scale_;
   Floats offset_;
 };
+
+/// A group's unit and offset unit, each in every lane.
+template <class Block>
+HWY_INLINE Pair units_of(const Block& block, int index) {
+  const auto group = formats::unpack(block, index);
+  const auto widened = [](std::uint32_t bits) TY_LAMBDA {
+    return widen_f16(hn::Set(dh, static_cast<std::uint16_t>(bits)));
+  };
+  Floats unit = Block::format.unit == formats::Unit::f16 ? widened(group.unit)
+                                                         : splat(formats::unit_of<Block>(group));
+  if constexpr (Block::format.unit_shift != 0) {
+    unit = hn::Mul(unit, splat(1.0F / (1 << Block::format.unit_shift)));
+  }
+  return {unit, widened(group.offset_unit)};
+}
+
+template <class Block>
+HWY_FLATTEN HWY_NOINLINE void decode_blocks(const std::byte* bytes, int64_t count, float* values) {
+  constexpr formats::Format format = Block::format;
+  const auto* block = reinterpret_cast<const Block*>(bytes);
+  for (const float* const end = values + count; values != end; ++block) {
+    Pair units;
+    unrolled<format.groups()>([&](auto index) TY_LAMBDA {
+      if constexpr (index * format.group % format.span == 0) {
+        units = units_of(*block, index);
+      }
+      const GroupValues<Block> group(*block, units, index);
+      unrolled<format.group / lanes>(
+          [&](auto at) TY_LAMBDA { store(group.at(at * lanes), df, values + (at * lanes)); });
+      values += format.group;
+    });
+  }
+}
 #else
 template <class Block>
-class GroupValues {
- public:
-  HWY_INLINE GroupValues(const Block& block, Pair /*units*/, int index)
-      : values_(formats::decode(block, index)) {}
-  [[nodiscard]] HWY_INLINE Floats at(int first) const { return load(df, &values_[first]); }
-
- private:
-  std::array<float, Block::format.group> values_;
-};
-#endif
-
-/// The unit and the offset unit, each in every lane.
-template <class Block>
-HWY_INLINE Pair units_of(const Block& block) {
-  Pair units = both(widen_f16(hn::Set(dh, block.unit.bits)));
-  if constexpr (Block::format.offset_bits != 0) {
-    units.b = widen_f16(hn::Set(dh, block.offset_unit.bits));
-  }
-  return units;
-}
-
-/// Calls take(index, pair) for the first `count` values of some blocks, in order.
-template <class Block>
-HWY_INLINE void for_decoded(const std::byte* bytes, int64_t count, auto take) {
+HWY_NOINLINE void decode_blocks(const std::byte* bytes, int64_t count, float* values) {
   constexpr formats::Format format = Block::format;
-  constexpr int groups = format.groups();
-  constexpr int groups_at_once = pair_length > format.group ? 2 : 1;
-  const auto* block = reinterpret_cast<const Block*>(bytes);
-  for (int64_t first = 0; first < count; first += format.length, ++block) {
-    const Pair units = units_of(*block);
-#if TY_X86_VECTORS
-#pragma GCC unroll 16
-#endif
-    for (int group = 0; group < groups; group += groups_at_once) {
-      const GroupValues<Block> values(*block, units, group);
-      const int64_t index = first + (int64_t{group} * format.group);
-      if constexpr (groups_at_once == 2) {
-        take(index, Pair{values.at(0), GroupValues<Block>(*block, units, group + 1).at(0)});
-      } else {
-        for (int at = 0; at < format.group; at += pair_length) {
-          take(index + at, Pair{values.at(at), values.at(at + lanes)});
-        }
-      }
-    }
+  for (int64_t group = 0; group < count / format.group; ++group) {
+    sdk::store(values + (group * format.group),
+               formats::decode(reinterpret_cast<const Block*>(bytes)[group / format.groups()],
+                               static_cast<int>(group % format.groups())));
   }
 }
+#endif
 
 }  // namespace tensoryard::cpu::TY_ISA
 HWY_AFTER_NAMESPACE();

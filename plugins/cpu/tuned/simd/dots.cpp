@@ -1,22 +1,10 @@
 // Plain weight rows against a few f32 rows: each weight is read once, in order, and decoded to f32.
-#include <bit>
-
-#include "tuned/simd/decode.hpp"
+#include "tuned/simd/vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-template <class Weight>
-constexpr Dtype dtype_of_weight() {
-  if constexpr (sdk::Element<Weight>) {
-    return sdk::dtype_of<Weight>;
-  } else {
-    return Weight::format.dtype;
-  }
-}
-
-/// `Weight` is a block, or a dense element.
 template <class Weight, int Rows>
 HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, int64_t stride,
                      float* sums) {
@@ -25,11 +13,7 @@ HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, in
   std::array<Pair, Rows> next = now;  // they take turns, to keep more additions in flight
   const auto take = [&](int64_t index, Pair values) TY_LAMBDA {
     // The weights are one stream, across rows too, which the CPU's own prefetcher follows too late.
-    constexpr DtypeInfo stored = info(dtype_of_weight<Weight>());
-    constexpr int64_t per_line = std::bit_floor(64U * stored.block_length / stored.block_bytes);
-    if (per_line <= pair_length || index % stored.block_length % per_line == 0) {
-      __builtin_prefetch(weights + 4096 + (index * stored.block_bytes / stored.block_length), 0, 2);
-    }
+    __builtin_prefetch(weights + 4096 + (index * sizeof(Weight)), 0, 2);
 #pragma GCC unroll 4
     for (int row = 0; row < Rows; ++row) {
       const float* const from = x + (row * stride) + index;
@@ -38,13 +22,9 @@ HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, in
       next[row] = Rows <= 2 ? sum : next[row];
     }
   };
-  if constexpr (sdk::Element<Weight>) {
-    const Strip strip{const_cast<std::byte*>(weights), sdk::dtype_of<Weight>};
-    for_pairs(depth, [&](int64_t index, auto count)
-                         TY_LAMBDA { take(index, AnyFloat::read(strip, index, count)); });
-  } else {
-    for_decoded<Weight>(weights, depth, take);
-  }
+  const Strip strip{const_cast<std::byte*>(weights), sdk::dtype_of<Weight>};
+  for_pairs(depth, [&](int64_t index, auto count)
+                       TY_LAMBDA { take(index, AnyFloat::read(strip, index, count)); });
 #pragma GCC unroll 4
   for (int row = 0; row < Rows; ++row) {
     sums[row] = sum_of(now[row] + next[row]);
@@ -54,13 +34,43 @@ HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, in
 template <class Weight>
 constexpr Dots dots{dot<Weight, 1>, dot<Weight, 2>, dot<Weight, 3>, dot<Weight, 4>};
 
+#if !TY_X86_VECTORS
+/// Where there are no engines for quantized weights, a few blocks at a time are decoded.
+HWY_NOINLINE void dot_decoded(Dtype dtype, int rows, const std::byte* weights, int64_t depth,
+                              const float* x, int64_t stride, float* sums) {
+  const Decode decode = decoder_for(dtype);
+  alignas(64) std::array<float, 1024> values;
+  std::byte* const decoded = run_of(values.data()).data;
+  std::fill_n(sums, rows, 0.0F);
+  for (int64_t k = 0; k < depth; k += std::ssize(values)) {
+    const int64_t length = std::min(std::ssize(values), depth - k);
+    std::array<float, most_dot_rows> piece;
+    decode(weights + byte_size(dtype, k), length, {decoded, f32});
+    dots<float>[rows - 1](decoded, length, x + k, stride, piece.data());
+    std::transform(sums, sums + rows, piece.begin(), sums, std::plus{});
+  }
+}
+
+template <Dtype Format, int Rows>
+void block_dot(const std::byte* weights, int64_t depth, const float* x, int64_t stride,
+               float* sums) {
+  dot_decoded(Format, Rows, weights, depth, x, stride, sums);
+}
+
+template <Dtype Format>
+constexpr Dots block_dots{block_dot<Format, 1>, block_dot<Format, 2>, block_dot<Format, 3>,
+                          block_dot<Format, 4>};
+#endif
+
 }  // namespace
 
 const Dots* dots_for(Dtype dtype) {
   const Dots* found = nullptr;
   sdk::Types<float, Float16, Bfloat16>::each(
       [&]<class T>() { found = dtype == sdk::dtype_of<T> ? &dots<T> : found; });
-  formats::visit_format(dtype, [&]<class Block>() { found = &dots<Block>; });
+#if !TY_X86_VECTORS
+  formats::visit_format(dtype, [&]<class Block>() { found = &block_dots<Block::format.dtype>; });
+#endif
   return found;
 }
 

@@ -5,19 +5,23 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-template <class Block, class Codec>
-HWY_FLATTEN void decode_with(const std::byte* blocks, int64_t count, Strip out) {
-  for_decoded<Block>(blocks, count, [&](int64_t index, Pair values) TY_LAMBDA {
-    Codec::write(values, out, index, Whole{});
-  });
+/// Other floats go through f32, a few blocks at a time.
+HWY_NOINLINE void decode_through_f32(void (*decode)(const std::byte*, int64_t, float*), Dtype dtype,
+                                     const std::byte* blocks, int64_t count, const Strip& out) {
+  alignas(64) std::array<float, 512> values;
+  for (int64_t first = 0; first < count; first += std::ssize(values)) {
+    const int64_t length = std::min(std::ssize(values), count - first);
+    decode(blocks + byte_size(dtype, first), length, values.data());
+    convert(run_of(values.data()), Run{out.data, out.dtype}.after(first), length);
+  }
 }
 
 template <class Block>
 void decode(const std::byte* blocks, int64_t count, const Strip& out) {
   if (out.dtype == f32) {
-    decode_with<Block, F32>(blocks, count, {out.data, f32});
+    decode_blocks<Block>(blocks, count, reinterpret_cast<float*>(out.data));
   } else {
-    decode_with<Block, AnyFloat>(blocks, count, {out.data, out.dtype});
+    decode_through_f32(decode_blocks<Block>, Block::format.dtype, blocks, count, out);
   }
 }
 

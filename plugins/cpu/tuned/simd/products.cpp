@@ -8,8 +8,9 @@ namespace {
 ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   const Dtype dtype = call.operand(1).dtype();
   const bool is_fast = call.option(0).integer != 0;
-  const Engine* const engine =
-      dtype == bf16 ? &bf16_engine(has_bf16_dot) : block_engine(dtype, is_fast);
+  const Engine* const engine = dtype == bf16
+                                   ? &bf16_engine(has_bf16_dot)
+                                   : block_engine(dtype, call.operand(1).is_packed(), is_fast);
   const bool may_widen = has_bf16_dot && is_quantized(dtype) && !is_fast;
   return {engine != nullptr ? *engine : f32_engine(), may_widen ? &bf16_engine(true) : nullptr,
           dots_for(dtype), convert};
@@ -46,7 +47,7 @@ const Engine* packer_for(Dtype dtype) {
   if (dtype == f32) {
     return &f32_engine();
   }
-  return dtype == bf16 ? &bf16_engine(false) : block_engine(dtype, false);
+  return dtype == bf16 ? &bf16_engine(false) : block_engine(dtype, true, false);
 }
 
 void add_products(sdk::Kernels& kernels, bool has_bf16_dot) {

@@ -8,14 +8,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-using Encode = bool (*)(const float* values, const float* importance, int64_t count,
-                        std::byte* blocks);
-
-template <class Block>
-HWY_FLATTEN bool encode(const float* values, const float* importance, int64_t count,
-                        std::byte* blocks) {
-  return formats::quantize(values, importance, count / Block::format.length,
-                           reinterpret_cast<Block*>(blocks));
+HWY_FLATTEN HWY_NOINLINE bool encode(Dtype dtype, const float* values, const float* importance,
+                                     int64_t count, std::byte* blocks) {
+  return formats::quantize(dtype, values, importance, count, blocks);
 }
 
 const float* floats_of(Stage& stage, int64_t origin, int64_t first, int64_t count) {
@@ -26,8 +21,6 @@ void quantize(const Call& call) {
   const View x = call.operand(0);
   const View importance = call.operand(1);
   const View out = call.result();
-  Encode encoder = nullptr;
-  formats::visit_format(out.dtype(), [&]<class Block>() { encoder = encode<Block>; });
   const auto rows = sdk::walk(x.without_last(), importance, out);
   const int64_t pieces = sdk::ceil_div(x.extent(-1), Stage::capacity);
   std::atomic<int64_t> first_bad_row = INT64_MAX;
@@ -41,8 +34,8 @@ void quantize(const Call& call) {
       const int64_t column = piece % pieces * Stage::capacity;
       const int64_t count = std::min(Stage::capacity, x.extent(-1) - column);
       const auto at = rows[row];
-      if (!encoder(floats_of(values, at[0], column, count),
-                   floats_of(weights, at[1], column, count), count, out.at(at[2] + column))) {
+      if (!encode(out.dtype(), floats_of(values, at[0], column, count),
+                  floats_of(weights, at[1], column, count), count, out.at(at[2] + column))) {
         for (int64_t known = first_bad_row;
              row < known && !first_bad_row.compare_exchange_weak(known, row);) {
         }
@@ -60,7 +53,7 @@ void add_quantize(sdk::Kernels& kernels) {
   const sdk::Rule rows = sdk::any_float.with(TY_UNIT_STRIDE);
   kernels.add({.op = "quantize",
                .operands = {rows, rows},
-               .result = sdk::any_quantized.with(TY_UNIT_STRIDE),
+               .result = sdk::quantizable.with(TY_UNIT_STRIDE),
                .run = quantize});
 }
 

@@ -12,15 +12,6 @@ namespace tensoryard::cpu::TY_ISA {
 inline constexpr int panel_width = pair_length;
 inline constexpr int vector_bytes = 4 * lanes;
 
-/// Calls body(index) for each index below `Count`, as a compile-time constant. This is what keeps a
-/// tile's arrays in registers.
-template <int Count>
-HWY_INLINE void unrolled(auto body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) TY_LAMBDA {
-    (body(std::integral_constant<int, Index>{}), ...);
-  }(std::make_integer_sequence<int, Count>{});
-}
-
 /// Tile<1>::run up to Tile<Rows>::run.
 template <template <int> class Tile, int Rows>
 constexpr auto tiles_up_to() {

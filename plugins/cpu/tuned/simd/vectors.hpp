@@ -13,10 +13,20 @@ inline constexpr hn::ScalableTag<float> df;
 inline constexpr hn::RebindToSigned<decltype(df)> di;
 inline constexpr hn::RebindToUnsigned<decltype(df)> du;
 inline constexpr hn::Rebind<std::uint16_t, decltype(df)> dh;
+inline constexpr hn::Rebind<std::uint8_t, decltype(df)> byte_a_lane;
 using Floats = hn::Vec<decltype(df)>;
 using Ints = hn::Vec<decltype(di)>;
 using Words = hn::Vec<decltype(du)>;
 inline constexpr int lanes = static_cast<int>(hn::MaxLanes(df));
+
+/// Calls body(index) for each index below `Count`, as a compile-time constant. This is what keeps a
+/// tile's arrays in registers.
+template <int Count>
+HWY_INLINE void unrolled(auto body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) TY_LAMBDA {
+    (body(std::integral_constant<int, Index>{}), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
 
 struct Pair {
   Floats a, b;

@@ -10,14 +10,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
-template <PanelLayout Layout, int ZeroPoint>
+template <BlockLayout Layout>
 class Widening {
  public:
-  static void widen(const std::byte* block, int64_t blocks, std::byte* wide) {
-    for (; blocks > 0; --blocks, block += Layout.bytes()) {
+  HWY_NOINLINE static void widen(const std::byte* block, int64_t blocks, std::byte* wide,
+                                 int level_bias) {
+    const Pair bias = both(splat(static_cast<float>(level_bias)));
+    for (; blocks > 0; --blocks, block += Lines::block_bytes) {
 #pragma GCC unroll 1
       for (int step = 0; step < steps; ++step, wide += step_length / 2 * line_bytes) {
-        widen_step(block, step, wide);
+        widen_step(block, step, bias, wide);
       }
     }
   }
@@ -49,16 +51,18 @@ class Widening {
                                      narrow_for_dot({value(0), value(1)}).raw)};
   }
 
-  HWY_INLINE static void widen_step(const std::byte* block, int step, std::byte* wide) {
+  HWY_INLINE static void widen_step(const std::byte* block, int step, Pair bias, std::byte* wide) {
     unrolled<step_length / Layout.group>([&](auto part) TY_LAMBDA {
       const int group = (step * (step_length / Layout.group)) + part;
       const Pair scales = Lines::scales(block, group);
-      const Pair offsets =
-          Layout.has_offsets ? Lines::offsets(block, group) : scales * both(splat(ZeroPoint));
+      Pair offsets = Layout.has_offsets() ? Lines::offsets(block, group) : scales * bias;
+      if constexpr (Layout.offset == formats::Offset::added) {
+        offsets = {hn::Neg(offsets.a), hn::Neg(offsets.b)};
+      }
       unrolled<Layout.group / 4>([&](auto in_group) TY_LAMBDA {
         constexpr int quad = (part * Layout.group / 4) + in_group;
-        const Words left = Lines::template quad<quad>(block + Layout.line(step, 0));
-        const Words right = Lines::template quad<quad>(block + Layout.line(step, 0) + vector_bytes);
+        const Words left = Lines::template quad<quad>(Lines::codes(block, step));
+        const Words right = Lines::template quad<quad>(Lines::codes(block, step) + vector_bytes);
         unrolled<2>([&](auto half) TY_LAMBDA {
           constexpr int word = (2 * quad) + half;
           store(pair_of<2 * half>(left, scales.a, offsets.a), du, wide + (word * line_bytes));

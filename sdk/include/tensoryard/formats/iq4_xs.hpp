@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tensoryard/formats/block.hpp>
+#include <tensoryard/formats/iq4_nl.hpp>
 
 namespace tensoryard {
 
@@ -10,15 +10,14 @@ namespace formats {
 
 /// 4.25 bits a value: 8 groups of nibbles that index a codebook, each with a signed 6-bit scale.
 struct IQ4XS {
-  static constexpr Format format{
-      .name = "iq4_xs",
-      .dtype = iq4_xs,
-      .length = 256,
-      .group = 32,
-      .code_bits = 4,
-      .codebook = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113},
-      .scale_bits = 6,
-      .scale_zero = 32};
+  static constexpr Format format{.name = "iq4_xs",
+                                 .dtype = iq4_xs,
+                                 .length = 256,
+                                 .group = 32,
+                                 .code_bits = 4,
+                                 .codebook = iq4_levels,
+                                 .scale_bits = 6,
+                                 .scale_zero = 32};
 
   Float16 unit;
   std::array<std::uint8_t, 2> scales_high;
@@ -26,8 +25,8 @@ struct IQ4XS {
   std::array<std::uint8_t, 128> codes;
 
   TY_PORTABLE static void fields(auto& block, int group, auto field) {
-    field.codes(&block.codes[16 * group], {.width = 4}, 0, 16);
-    field.codes(&block.codes[16 * group], {.width = 4, .shift = 4}, 16, 16);
+    field.unit(block.unit);
+    split_nibbles(&block.codes[16 * group], field);
     field.scale(block.scales_low[group / 2], {.width = 4, .shift = 4 * (group % 2)});
     field.scale(block.scales_high[group / 4],
                 {.width = 2, .shift = 2 * (group % 4), .position = 4});

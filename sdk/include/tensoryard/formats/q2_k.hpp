@@ -16,6 +16,7 @@ struct Q2K {
                                  .group = 16,
                                  .code_bits = 2,
                                  .scale_bits = 4,
+                                 .offset = Offset::multiple,
                                  .offset_bits = 4};
 
   std::array<std::uint8_t, 16> scales;
@@ -24,6 +25,8 @@ struct Q2K {
   Float16 offset_unit;
 
   TY_PORTABLE static void fields(auto& block, int group, auto field) {
+    field.unit(block.unit);
+    field.offset_unit(block.offset_unit);
     field.codes(&block.codes[(32 * (group / 8)) + (16 * (group % 2))],
                 {.width = 2, .shift = group & 6});
     field.scale(block.scales[group], {.width = 4});

@@ -17,8 +17,8 @@ struct Q40 {
   std::array<std::uint8_t, 16> codes;
 
   TY_PORTABLE static void fields(auto& block, int /*group*/, auto field) {
-    field.codes(block.codes.data(), {.width = 4}, 0, 16);
-    field.codes(block.codes.data(), {.width = 4, .shift = 4}, 16, 16);
+    field.unit(block.unit);
+    split_nibbles(block.codes.data(), field);
   }
 };
 static_assert(sizeof(Q40) == 18);

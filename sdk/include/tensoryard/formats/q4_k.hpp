@@ -16,6 +16,7 @@ struct Q4K {
                                  .group = 32,
                                  .code_bits = 4,
                                  .scale_bits = 6,
+                                 .offset = Offset::multiple,
                                  .offset_bits = 6};
 
   Float16 unit;
@@ -24,6 +25,8 @@ struct Q4K {
   std::array<std::uint8_t, 128> codes;
 
   TY_PORTABLE static void fields(auto& block, int group, auto field) {
+    field.unit(block.unit);
+    field.offset_unit(block.offset_unit);
     field.codes(&block.codes[32 * (group / 2)], {.width = 4, .shift = 4 * (group % 2)});
     if (group < 4) {
       field.scale(block.scales[group], {.width = 6});

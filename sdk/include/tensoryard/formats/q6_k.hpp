@@ -19,14 +19,15 @@ struct Q6K {
                                  .scale_bits = 8,
                                  .scale_zero = 128};
 
-  std::array<std::uint8_t, 128> low;
+  std::array<std::uint8_t, 128> codes;
   std::array<std::uint8_t, 64> high;
   std::array<std::uint8_t, 16> scales;
   Float16 unit;
 
   TY_PORTABLE static void fields(auto& block, int group, auto field) {
     const int half = group / 8;
-    field.codes(&block.low[(64 * half) + (16 * (group % 4))], {.width = 4, .shift = group & 4});
+    field.unit(block.unit);
+    field.codes(&block.codes[(64 * half) + (16 * (group % 4))], {.width = 4, .shift = group & 4});
     field.codes(&block.high[(32 * half) + (16 * (group % 2))],
                 {.width = 2, .shift = group & 6, .position = 4});
     field.scale(block.scales[group], {.width = 8, .is_signed = true});

@@ -1,193 +1,115 @@
 // One quantizer for all formats, driven by their `Format`. It minimises the squared error, weighted
 // by importance: it fits a real scale (and offset) to each group, rounds those to the block's
 // units, and keeps the best of the neighbouring integers.
-//
-// Sixteen groups are fitted side by side, one in each lane. The loops over lanes vectorize without
-// reordering a sum, so every instruction set writes the same bytes.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <tensoryard/formats/block.hpp>
+#include <tensoryard/dtype.hpp>
+#include <tensoryard/formats/samples.hpp>
 
 namespace tensoryard::formats {
 
-template <class Block>
+/// Fits `fit_lanes` groups at a time.
 class Fit {
-  static constexpr Format format = Block::format;
-  static constexpr int lanes = 16;
-  static constexpr int top_code = (1 << format.code_bits) - 1;
-  static constexpr bool has_offset = format.offset_bits != 0;
-  using Lanes = std::array<float, lanes>;
-
  public:
-  static constexpr int batch = lanes / format.groups();  ///< blocks fitted at once
+  explicit Fit(const Format& format) : format_(format), samples_(format) {}
 
-  /// Quantizes up to `batch` blocks. False if they cannot hold the values.
-  bool run(const float* values, const float* importance, int count, Block* blocks) {
-    if (!load(values, importance, count)) {
+  /// False if the format cannot hold the values.
+  bool run(const float* values, const float* importance) {
+    // No f16 unit reaches 1e10, and an E4M3 one ends at 448.
+    const float limit = format_.unit == Unit::f16
+                            ? 1e10F
+                            : (format_.unit == Unit::half_e4m3 ? 448 * 6 : 0x1.fffffep127F);
+    if (!samples_.load(values, importance, limit)) {
       return false;
     }
-    search();
-    std::array<Block, batch> fitted{};
-    for (int block = 0; block < batch; ++block) {
-      if (!choose_units(fitted[block], block * format.groups())) {
+    if (format_.unit != Unit::f16) {
+      choose_coarse_units();
+    } else {
+      search();
+      if (!choose_units()) {
         return false;
       }
     }
-    if constexpr (format.scale_bits != 0) {
+    if (format_.scale_bits != 0) {
       choose_multiples();
     }
-    write_groups(fitted);
-    std::copy_n(fitted.begin(), count, blocks);
+    quads_ = samples_.quads(best_);
     return true;
   }
 
+  template <int Length>
+  [[nodiscard]] Group<Length> group(int lane) const {
+    Group<Length> group{
+        .scale = static_cast<std::uint32_t>(static_cast<int>(scales_[lane]) + format_.scale_zero),
+        .offset = static_cast<std::uint32_t>(offsets_[lane]),
+        .unit = units_[lane],
+        .offset_unit = offset_units_[lane]};
+    for (int quad = 0; quad < Length / 4; ++quad) {
+      group.quads[quad] = quads_[quad][lane];
+    }
+    return group;
+  }
+
  private:
-  /// value = scale * level - offset, and the error of that, in each lane.
-  struct Line {
-    Lanes scale{}, offset{}, error{};
-
-    void keep_better(const Line& other) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        const bool better = other.error[lane] < error[lane];
-        scale[lane] = better ? other.scale[lane] : scale[lane];
-        offset[lane] = better ? other.offset[lane] : offset[lane];
-        error[lane] = better ? other.error[lane] : error[lane];
-      }
-    }
-  };
-
-  static float round_within(float value, float low, float high) {
-    constexpr float no_fraction = 0x1.8p23F;
-    return (std::min(high, std::max(low, value)) + no_fraction) - no_fraction;
-  }
-
-  static float inverse(float scale) { return std::abs(scale) > 1e-30F ? 1 / scale : 0; }
-
-  /// The level nearest to `scaled`, or its code.
-  template <bool AsCode = false>
-  static float nearest(float scaled) {
-    if constexpr (format.has_codebook()) {
-      float found = AsCode ? 0 : format.codebook[0];
-#pragma GCC unroll 16
-      for (int code = 1; code < 16; ++code) {
-        const float above = format.codebook[code];
-        const float below = format.codebook[code - 1];
-        found = scaled > (below + above) / 2 ? (AsCode ? static_cast<float>(code) : above) : found;
-      }
-      return found;
-    } else {
-      return round_within(scaled, -format.zero_point, top_code - format.zero_point) +
-             (AsCode ? format.zero_point : 0);
-    }
-  }
-
-  bool load(const float* values, const float* importance, int count) {
-    const int used = count * format.groups();
-    for (int lane = 0; lane < lanes; ++lane) {
-      for (int at = 0; at < format.group; ++at) {
-        const int index = (lane * format.group) + at;
-        x_[at][lane] = lane < used ? values[index] : 0;
-        weight_[at][lane] = importance != nullptr && lane < used ? importance[index] : 1;
-      }
-    }
-    Lanes heaviest{};
-    int refused = 0;  // no f16 unit reaches 1e10, and NaN fails every comparison
-    for (int at = 0; at < format.group; ++at) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        refused |= static_cast<int>(!(std::abs(x_[at][lane]) < 1e10F));
-        refused |= static_cast<int>(!(weight_[at][lane] >= 0)) |
-                   static_cast<int>(weight_[at][lane] == INFINITY);
-        low_[lane] = std::min(low_[lane], x_[at][lane]);
-        high_[lane] = std::max(high_[lane], x_[at][lane]);
-        heaviest[lane] = std::max(heaviest[lane], weight_[at][lane]);
-      }
-    }
-    // Only ratios of weights matter. A floor keeps values of no importance near their levels.
-    for (int at = 0; importance != nullptr && at < format.group; ++at) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        weight_[at][lane] = std::max(1e-6F, weight_[at][lane] * inverse(heaviest[lane]));
-      }
-    }
-    return refused == 0;
-  }
-
-  /// Rounds to the levels of `guess`, and gives the least-squares line through those levels.
-  [[nodiscard]] Line regress(const Line& guess) const {
-    Lanes w{}, wx{}, wxx{}, wl{}, wll{}, wlx{};  // NOLINT(readability-isolate-declaration)
-    const Lanes inverses = invert(guess.scale);
-    for (int at = 0; at < format.group; ++at) {
-#pragma GCC unroll 1
-      for (int lane = 0; lane < lanes; ++lane) {
-        const float x = x_[at][lane];
-        const float weight = weight_[at][lane];
-        const float l = nearest((x + guess.offset[lane]) * inverses[lane]);
-        w[lane] += weight;
-        wx[lane] += weight * x;
-        wxx[lane] += weight * x * x;
-        wl[lane] += weight * l;
-        wll[lane] += weight * l * l;
-        wlx[lane] += weight * l * x;
-      }
-    }
-    Line line;
-    for (int lane = 0; lane < lanes; ++lane) {
-      float scale = wlx[lane] * inverse(wll[lane]);
-      float offset = 0;
-      if constexpr (has_offset) {
-        const float spread = (w[lane] * wll[lane]) - (wl[lane] * wl[lane]);
-        const bool is_flat = spread <= 1e-5F * w[lane] * wll[lane];
-        const float slope = ((w[lane] * wlx[lane]) - (wl[lane] * wx[lane])) * inverse(spread);
-        const float free_scale = is_flat ? 0 : slope;
-        const float free_offset = ((free_scale * wl[lane]) - wx[lane]) / w[lane];
-        scale = free_offset > 0 ? free_scale : scale;  // stored offsets are never negative
-        offset = std::max(0.0F, free_offset);
-      }
-      line.scale[lane] = scale;
-      line.offset[lane] = offset;
-      line.error[lane] = wxx[lane] - (scale * wlx[lane]) + (offset * wx[lane]);
-    }
-    return line;
-  }
+  using Words = std::array<std::uint32_t, fit_lanes>;
 
   /// Tries lines that put a group's extreme value on, just inside and just outside the end levels.
+  /// With offsets, it then starts again twice from the best.
   void search() {
-    const auto lowest = static_cast<float>(level<Block>(0));
-    const auto highest = static_cast<float>(level<Block>(top_code));
-    constexpr int reach = format.scale_bits == 0 ? 2 : 5;
-    constexpr float stride = format.has_codebook() ? 3.0F : (format.scale_bits == 0 ? 0.35F : 0.2F);
+    const bool is_uneven = format_.has_codebook();  // its two ends differ, so both are tried
+    const int reach = format_.scale_bits == 0 && !is_uneven ? 2 : 5;
+    const float stride = is_uneven ? 3.0F : (reach == 2 ? 0.35F : 0.2F);
+    const int steps = (2 * reach) + 1;
+    const int tries = is_uneven ? 2 * steps : steps;
     best_.error.fill(INFINITY);
-    for (int step = -reach; step <= reach; ++step) {
-      const float stretch = stride * static_cast<float>(step);
-      if constexpr (has_offset) {
-        try_end(highest + stretch);
-      } else {
-        try_end(lowest - stretch);
-        if constexpr (format.has_codebook()) {  // its two ends differ in spacing
-          try_end(highest + stretch);
-        }
-      }
-    }
-    for (int pass = 0; has_offset && pass < 2; ++pass) {
-      best_.keep_better(regress(best_));
+    for (int turn = 0; turn < tries + (format_.has_offset() ? 2 : 0); ++turn) {
+      const float stretch = stride * static_cast<float>((turn % steps) - reach);
+      const float end = format_.has_offset() || turn >= steps ? samples_.highest_level + stretch
+                                                              : samples_.lowest_level - stretch;
+      best_.keep_better(samples_.regress(turn < tries ? ending_at(end) : best_));
     }
   }
 
-  void try_end(float end_level) {
-    Line guess;
-    for (int lane = 0; lane < lanes; ++lane) {
-      const float extreme = high_[lane] > -low_[lane] ? high_[lane] : low_[lane];
-      guess.scale[lane] = (has_offset ? high_[lane] - low_[lane] : extreme) / end_level;
-      guess.offset[lane] = has_offset ? -low_[lane] : 0;
+  [[nodiscard]] Line ending_at(float level) const {
+    if (!format_.has_offset()) {
+      return {.scale = by_lane([&](int lane) { return samples_.extreme(lane) / level; })};
     }
-    best_.keep_better(regress(guess));
+    const float highest_start = format_.offset == Offset::added ? INFINITY : 0;
+    const Lanes offset =
+        by_lane([&](int lane) { return -std::min(samples_.low[lane], highest_start); });
+    return {by_lane([&](int lane) { return (samples_.high[lane] + offset[lane]) / level; }),
+            offset};
+  }
+
+  /// An 8-bit unit has so few values that all the likely ones are tried.
+  void choose_coarse_units() {
+    const bool is_power = format_.unit == Unit::half_e8m0;
+    Words likeliest;
+    for (int lane = 0; lane < fit_lanes; ++lane) {
+      const float size = std::abs(samples_.extreme(lane));
+      likeliest[lane] = is_power ? HalfE8M0(size / 8).bits : HalfE4M3(size / 12).bits;
+    }
+    best_.error.fill(INFINITY);
+    for (int step = is_power ? -1 : -2; step <= (is_power ? 1 : 6); ++step) {
+      Line line;
+      Words units;
+      for (int lane = 0; lane < fit_lanes; ++lane) {
+        units[lane] = std::clamp(static_cast<int>(likeliest[lane]) + step, 0, is_power ? 254 : 126);
+        line.scale[lane] = is_power ? unit_value<Unit::half_e8m0>(units[lane])
+                                    : unit_value<Unit::half_e4m3>(units[lane]);
+      }
+      line.error = samples_.measure(line);
+      for (int lane = 0; lane < fit_lanes; ++lane) {
+        units_[lane] = line.error[lane] < best_.error[lane] ? units[lane] : units_[lane];
+      }
+      best_.keep_better(line);
+    }
   }
 
   /// The unit that makes the largest of a block's `values` the multiple `end`. It rounds up in
   /// size, since a subnormal unit rounded down would put that value far out of reach.
-  static Float16 unit_for(const float* values, int end) {
-    const float wanted = *std::max_element(values, values + format.groups(), [](float a, float b) {
+  [[nodiscard]] Float16 unit_for(const float* values, int end) const {
+    const float wanted = *std::max_element(values, values + format_.groups(), [](float a, float b) {
       return std::abs(a) < std::abs(b);
     }) / static_cast<float>(end);
     Float16 unit(wanted);
@@ -195,119 +117,116 @@ class Fit {
     return unit;
   }
 
-  bool choose_units(Block& block, int first) {
-    if constexpr (format.scale_bits == 0) {
-      block.unit = Float16(best_.scale[first]);
-      best_.scale[first] = static_cast<float>(block.unit);
-    } else {
-      constexpr int end =
-          format.scale_zero != 0 ? -format.scale_zero : (1 << format.scale_bits) - 1;
-      block.unit = unit_for(&best_.scale[first], end);
+  bool choose_units() {
+    const int groups = format_.groups();
+    if (format_.scale_bits == 0) {
+      for (int lane = 0; lane < fit_lanes; ++lane) {
+        units_[lane] = Float16(best_.scale[lane]).bits;
+        offset_units_[lane] = Float16(0 - best_.offset[lane]).bits;
+        best_.scale[lane] = unit_value<Unit::f16>(units_[lane]);
+        best_.offset[lane] = -unit_value<Unit::f16>(offset_units_[lane]);
+      }
     }
-    std::fill_n(&unit_[first], format.groups(), static_cast<float>(block.unit));
-    if constexpr (has_offset) {
-      block.offset_unit = unit_for(&best_.offset[first], (1 << format.offset_bits) - 1);
-      std::fill_n(&offset_unit_[first], format.groups(), static_cast<float>(block.offset_unit));
-      return is_finite(block.unit) && is_finite(block.offset_unit);
+    for (int first = 0; format_.scale_bits != 0 && first < fit_lanes; first += groups) {
+      const int end = format_.scale_zero != 0 ? -format_.scale_zero : (1 << format_.scale_bits) - 1;
+      const int offset_end = std::max(1, (1 << format_.offset_bits) - 1);
+      std::fill_n(&units_[first], groups, unit_for(&best_.scale[first], end).bits);
+      std::fill_n(&offset_units_[first], groups, unit_for(&best_.offset[first], offset_end).bits);
     }
-    return is_finite(block.unit);
+    const auto is_held = [](std::uint32_t unit) { return is_finite(sdk::load<Float16>(&unit)); };
+    return std::ranges::all_of(units_, is_held) && std::ranges::all_of(offset_units_, is_held);
   }
 
   /// Makes each scale and offset a whole multiple of its unit.
   void choose_multiples() {
+    const Lanes unit = by_lane([&](int lane) { return unit_value<Unit::f16>(units_[lane]); });
+    const Lanes offset_unit =
+        by_lane([&](int lane) { return unit_value<Unit::f16>(offset_units_[lane]); });
+    const auto multiples = [](const Lanes& values, const Lanes& units, int step, int least,
+                              int bits) {
+      return by_lane([&](int lane) {
+        return round_within((values[lane] * inverse(units[lane])) + static_cast<float>(step),
+                            static_cast<float>(least), static_cast<float>(least + (1 << bits) - 1));
+      });
+    };
+    const auto round = [&](const Line& line, int scale_step, int offset_step) {
+      scales_ = multiples(line.scale, unit, scale_step, -format_.scale_zero, format_.scale_bits);
+      offsets_ = multiples(line.offset, offset_unit, offset_step, 0, format_.offset_bits);
+    };
+    constexpr std::array steps{0, -1, 1};
     const Line ideal = best_;
     best_.error.fill(INFINITY);
-    for (const float scale_step : {0.0F, -1.0F, 1.0F}) {
-      for (const float offset_step : {0.0F, -1.0F, 1.0F}) {
-        if (!has_offset && offset_step != 0) {
-          break;
-        }
-        Line line;
-        for (int lane = 0; lane < lanes; ++lane) {
-          line.scale[lane] = unit_[lane] * scale_multiple(ideal, lane, scale_step);
-          line.offset[lane] = offset_unit_[lane] * offset_multiple(ideal, lane, offset_step);
-        }
-        measure(line);
-        best_.keep_better(line);
-      }
+    for (int turn = 0; turn < (format_.has_offset() ? 9 : 3); ++turn) {
+      round(ideal, steps[turn % 3], steps[turn / 3]);
+      Line line{by_lane([&](int lane) { return unit[lane] * scales_[lane]; }),
+                by_lane([&](int lane) { return offset_unit[lane] * offsets_[lane]; })};
+      line.error = samples_.measure(line);
+      best_.keep_better(line);
     }
+    round(best_, 0, 0);
   }
 
-  [[nodiscard]] float scale_multiple(const Line& line, int lane, float step = 0) const {
-    return round_within((line.scale[lane] * inverse(unit_[lane])) + step, -format.scale_zero,
-                        (1 << format.scale_bits) - 1 - format.scale_zero);
-  }
-
-  [[nodiscard]] float offset_multiple(const Line& line, int lane, float step = 0) const {
-    return round_within((line.offset[lane] * inverse(offset_unit_[lane])) + step, 0,
-                        (1 << format.offset_bits) - 1);
-  }
-
-  void measure(Line& line) const {
-    const Lanes inverses = invert(line.scale);
-    Lanes error{};
-    for (int at = 0; at < format.group; ++at) {
-#pragma GCC unroll 1
-      for (int lane = 0; lane < lanes; ++lane) {
-        const float target = x_[at][lane] + line.offset[lane];
-        const float miss = (line.scale[lane] * nearest(target * inverses[lane])) - target;
-        error[lane] += weight_[at][lane] * miss * miss;
-      }
-    }
-    line.error = error;
-  }
-
-  void write_groups(std::array<Block, batch>& blocks) const {
-    const Lanes inverses = invert(best_.scale);
-    std::array<std::array<std::uint32_t, lanes>, format.group / 4> quads{};
-    for (int at = 0; at < format.group; ++at) {
-#pragma GCC unroll 1
-      for (int lane = 0; lane < lanes; ++lane) {
-        const float code = nearest<true>((x_[at][lane] + best_.offset[lane]) * inverses[lane]);
-        quads[at / 4][lane] |= static_cast<std::uint32_t>(static_cast<int>(code)) << (8 * (at % 4));
-      }
-    }
-    for (int lane = 0; lane < lanes; ++lane) {
-      GroupOf<Block> group;
-      for (int quad = 0; quad < format.group / 4; ++quad) {
-        group.quads[quad] = quads[quad][lane];
-      }
-      group.scale = static_cast<int>(scale_multiple(best_, lane)) + format.scale_zero;
-      group.offset = static_cast<int>(offset_multiple(best_, lane));
-      assemble(blocks[lane / format.groups()], lane % format.groups(), group);
-    }
-  }
-
-  static Lanes invert(Lanes scales) {
-    std::ranges::transform(scales, scales.begin(), inverse);
-    return scales;
-  }
-
-  std::array<Lanes, format.group> x_, weight_;
-  Lanes low_{}, high_{}, unit_{}, offset_unit_{};
+  Format format_;
+  Samples samples_;
   Line best_;
+  Lanes scales_{}, offsets_{};
+  Words units_{}, offset_units_{};
+  std::array<Words, 8> quads_;
 };
 
-/// Quantizes `count` blocks. `importance` is null, or has a weight for each value. Returns false
-/// if a value is not finite, or too large for the format's scales, or a weight is negative.
+/// Whether a format's blocks quantize themselves, by a fixed rule that has no use for importance.
 template <class Block>
-bool quantize(const float* values, const float* importance, std::int64_t count, Block* blocks) {
-  constexpr std::int64_t length = Block::format.length;
+concept HasRule = requires(Block block, const float* values) { block.quantize(values); };
+
+/// Quantizes `count` values, which are whole blocks of a format that `quantizes`. `importance` is
+/// null, or has a weight for each value. Returns false if a value is not finite or too large for
+/// the format's scales, or if a weight is negative or not finite.
+inline bool quantize(Dtype dtype, const float* values, const float* importance, std::int64_t count,
+                     void* blocks) {
   bool held = true;
-  if constexpr (requires { blocks->quantize(values); }) {
-    for (std::int64_t block = 0; block < count; ++block) {
-      held &= blocks[block].quantize(values + (block * length));
+  const Format* fitted = nullptr;
+  visit_format(dtype, [&]<class Block>() {
+    if constexpr (HasRule<Block>) {
+      for (std::int64_t block = 0; block < count / Block::format.length; ++block) {
+        held &=
+            static_cast<Block*>(blocks)[block].quantize(values + (block * Block::format.length));
+      }
+    } else {
+      fitted = &Block::format;
     }
-  } else {
-    for (std::int64_t block = 0; block < count; block += Fit<Block>::batch) {
-      Fit<Block> fit;
-      held &= fit.run(values + (block * length),
-                      importance != nullptr ? importance + (block * length) : nullptr,
-                      static_cast<int>(std::min<std::int64_t>(Fit<Block>::batch, count - block)),
-                      blocks + block);
-    }
+  });
+  if (fitted == nullptr) {
+    return held && std::all_of(importance, importance + (importance != nullptr ? count : 0),
+                               [](float weight) { return weight >= 0 && weight < INFINITY; });
   }
-  return held;
+  Fit fit(*fitted);
+  const std::int64_t batch = std::int64_t{fit_lanes} * fitted->group;
+  for (std::int64_t first = 0; first < count; first += batch) {
+    const std::int64_t length = std::min(batch, count - first);
+    std::array<std::array<float, std::size_t{fit_lanes} * 32>, 2> padded;
+    const auto whole_batch = [&](const float* all, int which) -> const float* {
+      if (all == nullptr || length == batch) {
+        return all != nullptr ? all + first : nullptr;
+      }
+      std::fill(std::copy_n(all + first, length, padded[which].begin()), padded[which].end(), 0.0F);
+      return padded[which].data();
+    };
+    if (!fit.run(whole_batch(values, 0), whole_batch(importance, 1))) {
+      return false;
+    }
+    visit_format(dtype, [&]<class Block>() {
+      if constexpr (constexpr Format format = Block::format; format.quantizes && !HasRule<Block>) {
+        for (int index = 0; index < length / format.length; ++index) {
+          Block block{};
+          for (int group = 0; group < format.groups(); ++group) {
+            assemble(block, group, fit.group<format.group>((index * format.groups()) + group));
+          }
+          static_cast<Block*>(blocks)[(first / format.length) + index] = block;
+        }
+      }
+    });
+  }
+  return true;
 }
 
 }  // namespace tensoryard::formats

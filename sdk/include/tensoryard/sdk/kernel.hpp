@@ -48,6 +48,7 @@ struct Rule {
 inline const Rule any_integer = Rule::where(is_integer);
 inline const Rule any_float = Rule::where(is_float);
 inline const Rule any_quantized = Rule::where(is_quantized);
+inline const Rule quantizable = Rule::where([](Dtype dtype) { return info(dtype).quantizes; });
 inline const Rule any_dense = Rule{boolean} | any_integer | any_float;
 inline const Rule scalar = [] {
   Rule rule;

@@ -11,7 +11,31 @@
 #define TY_PORTABLE inline __attribute__((always_inline))
 #endif
 
+// For short loops whose indices must be constants, to keep an array in registers.
+#if defined(__CUDA_ARCH__)
+#define TY_UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define TY_UNROLLED
+#else
+#define TY_UNROLLED _Pragma("GCC unroll 8")
+#endif
+
 namespace tensoryard::sdk {
+
+#ifdef __CUDACC__
+template <const auto& Table>
+static __device__ const auto device_table = Table;
+#endif
+
+/// A constant array, where the running code can index it: on a GPU, a twin in global memory.
+template <const auto& Table>
+TY_PORTABLE const auto& table() {
+#ifdef __CUDA_ARCH__
+  return device_table<Table>;
+#else
+  return Table;
+#endif
+}
 
 /// Reads a T from memory of any alignment and type.
 template <class T>
