@@ -121,8 +121,8 @@ Arguments::Arguments(const OpInfo& op, const Words& words, const Runtime& source
       return {earlier[position], earlier[position]};
     }
     const bool are_ids = info != nullptr && info->kind == OperandInfo::Kind::ids &&
-                         !earlier.empty() && earlier[0].rank() > 0;
-    return maker.make(text, are_ids ? std::optional(earlier[0].extent(0)) : std::nullopt);
+                         !earlier.empty() && earlier.back().rank() > 0;
+    return maker.make(text, are_ids ? std::optional(earlier.back().extent(0)) : std::nullopt);
   };
   for (const std::string& word : words) {
     const auto [name, text] = split_name(word);

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <set>
 
 #include "arguments.hpp"
 #include "commands/commands.hpp"
@@ -12,17 +13,27 @@ double bytes_of(const Tensor& tensor) {
   return static_cast<double>(tensor.count()) * dtype.block_bytes / dtype.block_length;
 }
 
-/// What the op must read and write at the least. A lookup reads only the rows that it gives.
+/// How many slices of the operand that `ids` index must be read. A product reads each expert once,
+/// however often it is named; a lookup reads a row for each id.
+double slices_read(const OpInfo& op, const Tensor& ids) {
+  const std::vector<std::int64_t> named = ids.to_vector<std::int64_t>();
+  return static_cast<double>(op.accuracy == Accuracy::product
+                                 ? std::set(named.begin(), named.end()).size()
+                                 : named.size());
+}
+
+/// What the op must read and write at the least.
 double traffic_of(const Arguments& arguments, const Tensor& result) {
+  const OpInfo& op = arguments.op;
   const std::vector<Tensor> operands = arguments.tensors();
   double bytes = bytes_of(result);
-  for (const Tensor& operand : operands) {
-    bytes += bytes_of(operand);
-  }
-  if (std::ranges::count(arguments.op.operands, OperandInfo::Kind::ids, &OperandInfo::kind) > 0 &&
-      operands[0].count() > 0) {
-    bytes += bytes_of(operands[0]) *
-             ((static_cast<double>(result.count()) / static_cast<double>(operands[0].count())) - 1);
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const Tensor& operand = operands[index];
+    const bool is_indexed = index + 1 < std::min(operands.size(), op.operands.size()) &&
+                            op.operands[index + 1].kind == OperandInfo::Kind::ids &&
+                            operand.count() > 0;
+    bytes += is_indexed ? bytes_of(operand[0]) * slices_read(op, operands[index + 1])
+                        : bytes_of(operand);
   }
   return bytes;
 }

@@ -23,6 +23,14 @@ TEST(CpuPlugin, ProductsSpanSeveralBandsAndPieces) {
                     "matmul f32[2,13,2100] bf16[2,2100,40]"});
 }
 
+TEST(CpuPlugin, ExpertsSplitIntoGroupsOfRowsAndRangesOfColumns) {
+  expect_agreement({"moe_linear f32[350,32] q4_0[2,20,32].packed i32[350,2]",
+                    "moe_linear bf16[30,256] q4_k[3,386,256].packed u8[30,2]",
+                    "moe_linear f32[1,3,512] q8_0[5,514,512] i64[1,3]",
+                    "moe_linear f32[9,64] bf16[4,64,257].T i64[9,2]",
+                    "moe_linear f32[4,64] q8_0[5,96,64].packed[::-2,32:] i64[4,2]"});
+}
+
 TEST(CpuPlugin, ResultsTooLargeForTheCacheAreRightAlignedOrNot) {
   for (const std::int64_t width : {4096, 4099}) {
     const Tensor x = normal({1, width}, bf16).broadcast_to({3200, width});

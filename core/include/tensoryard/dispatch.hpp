@@ -9,7 +9,7 @@ struct OperandInfo {
   enum class Kind : std::uint8_t {
     values,     ///< any dtype
     floats,     ///< a float or quantized dtype
-    ids,        ///< any integer dtype; they index the first operand
+    ids,        ///< any integer dtype; they index the operand before them
     condition,  ///< bool
   };
 

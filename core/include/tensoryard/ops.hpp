@@ -83,6 +83,8 @@ struct MatmulOptions {
 TY_API Tensor embedding(const Tensor& table, const Tensor& ids, const ResultOptions& options = {});
 TY_API Tensor linear(const Tensor& x, const Tensor& w, const LinearOptions& options = {});
 TY_API Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options = {});
+TY_API Tensor moe_linear(const Tensor& x, const Tensor& w, const Tensor& ids,
+                         const MatmulOptions& options = {});
 
 // ---- Norms and modulation
 // ------------------------------------------------------------------------

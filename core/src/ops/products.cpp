@@ -1,4 +1,4 @@
-// embedding, linear and matmul.
+// embedding, linear, matmul and moe_linear.
 #include "dispatch/adapt.hpp"
 #include "runtime/runtime_state.hpp"
 #include "tensor/layout.hpp"
@@ -85,6 +85,30 @@ void infer_matmul(Call& call) {
   default_precision(call);
 }
 
+/// Kernels get x as [..., k, K]. A row that a token's experts share has stride 0 along k.
+void infer_moe_linear(Call& call) {
+  const Tensor x = call[0];
+  const Tensor& w = call[1];
+  const Tensor& ids = call[2];
+  call.require(w.rank() == 3, "w is {}; it must be [E, N, K]", w);
+  call.require(ids.rank() >= 1, "ids is {}; it must be [..., k]", ids);
+  call.require(x.rank() == ids.rank() || x.rank() == ids.rank() + 1,
+               "x is {} but ids is {}; beside ids [..., k], x must be [..., K] or [..., k, K]", x,
+               ids);
+  call.require(x.extent(-1) == w.extent(2), "x is {} but w is {}; their last axes must match", x,
+               w);
+  Shape inputs = ids.shape();
+  inputs.push_back(w.extent(2));
+  const Tensor rows = x.rank() == ids.rank() ? x.unsqueeze(x.rank() - 1) : x;
+  call.require(broadcast(rows.shape(), inputs) == inputs,
+               "x is {} but ids is {}; x's leading axes must broadcast to those of ids", x, ids);
+  call.returns_float(call.value_dtype(0));
+  call.replace(0, rows.broadcast_to(inputs));
+  call.shape = ids.shape();
+  call.shape.push_back(w.extent(1));
+  default_precision(call);
+}
+
 OptionInfo precision_option() {
   return {"precision", OptionInfo::Kind::choice, 0, {"accurate", "fast"}};
 }
@@ -131,9 +155,23 @@ const Op& matmul_op() {
   return op;
 }
 
+const Op& moe_linear_op() {
+  static const Op op{
+      .info = {.name = "moe_linear",
+               .summary = "linear of x[...,K] or x[...,k,K] with the experts of w[E,N,K] that "
+                          "ids[...,k] name",
+               .operands = {{"x", floats}, {"w", floats}, {"ids", ids}},
+               .options = {precision_option()},
+               .cases = {"[1,256] [3,33,256] [1,2]", "[7,2,256] [2,9,256] [7,2] precision=fast",
+                         "[2,3,17] [4,5,17] [2,3,2] dtype=f32", "[0] [2,3,0] [1]"},
+               .accuracy = Accuracy::product},
+      .infer = infer_moe_linear};
+  return op;
+}
+
 }  // namespace
 
-Ops product_ops() { return {&embedding_op(), &linear_op(), &matmul_op()}; }
+Ops product_ops() { return {&embedding_op(), &linear_op(), &matmul_op(), &moe_linear_op()}; }
 
 }  // namespace internal
 
@@ -149,6 +187,11 @@ Tensor linear(const Tensor& x, const Tensor& w, const LinearOptions& options) {
 
 Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
   return Call(matmul_op(), {a, b}, options).dispatch(options.precision);
+}
+
+Tensor moe_linear(const Tensor& x, const Tensor& w, const Tensor& ids,
+                  const MatmulOptions& options) {
+  return Call(moe_linear_op(), {x, w, ids}, options).dispatch(options.precision);
 }
 
 }  // namespace tensoryard

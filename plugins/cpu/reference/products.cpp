@@ -81,6 +81,25 @@ void matmul(const Call& call) {
       64);
 }
 
+void moe_linear(const Call& call) {
+  const View x = call.operand(0);
+  const View w = call.operand(1);
+  const View ids = call.operand(2);
+  const View out = call.result();
+  check_ids(ids, w.extent(0));
+  const auto rows = sdk::walk(ids, x, out);
+  call.parallel_ranges(out.count(), 64, [&](int64_t first, int64_t end, int /*worker*/) {
+    for (int64_t index = first; index < end; ++index) {
+      const auto at = rows[index / w.extent(1)];
+      const int64_t n = index % w.extent(1);
+      const int64_t expert = w.offset() + (read_integer(ids, at[0]) * w.stride(0));
+      write(
+          out, at[2] + (n * out.stride(-1)),
+          dot({x, at[1], x.stride(-1)}, {w, expert + (n * w.stride(1)), w.stride(2)}, w.extent(2)));
+    }
+  });
+}
+
 }  // namespace
 
 void add_products(sdk::Kernels& kernels) {
@@ -100,6 +119,11 @@ void add_products(sdk::Kernels& kernels) {
                .result = any_float,
                .options = "precision",
                .run = matmul});
+  kernels.add({.op = "moe_linear",
+               .operands = {any_weight, any_weight, any_integer},
+               .result = any_float,
+               .options = "precision",
+               .run = moe_linear});
 }
 
 }  // namespace tensoryard::cpu::reference

@@ -19,12 +19,12 @@ class ByDots {
         stride_(sdk::round_up(problem.depth, step_length)) {}
 
   [[nodiscard]] int64_t scratch_bytes() const {
-    return problem_.row_walk.count() * stride_ * int64_t{sizeof(float)};
+    return problem_.all_rows() * stride_ * int64_t{sizeof(float)};
   }
 
   void run() const {
     auto* const staged = reinterpret_cast<float*>(call_.scratch());
-    call_.parallel_ranges(problem_.row_walk.count(), sdk::ceil_div(elements_per_task, stride_),
+    call_.parallel_ranges(problem_.all_rows(), sdk::ceil_div(elements_per_task, stride_),
                           [&](int64_t first, int64_t end, int /*worker*/) {
                             for (int64_t row = first; row < end; ++row) {
                               tools_.convert(problem_.input(row, 0),

@@ -26,7 +26,7 @@ class ByPanels {
     // busy.
     bands_ = std::clamp(sdk::ceil_div(int64_t{4} * call.workers(), problem.batches * panels_),
                         sdk::ceil_div(tiles_, tallest_band / engine_.tile_rows), tiles_);
-    records_bytes_ = sdk::round_up(problem.row_walk.count() * row_bytes_, 64) + gap;
+    records_bytes_ = sdk::round_up(problem.all_rows() * row_bytes_, 64) + gap;
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
     // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.

@@ -9,11 +9,12 @@ inline constexpr int64_t work_per_task = 1 << 18;
 
 /// Either op as: for each batch, `rows` rows of x times the columns of one weight matrix.
 struct Problem {
-  Problem(const Call& call, ProductOp op)
+  Problem(const Call& call, ProductOp op, Picks picks)
       : x(call.operand(0)),
         w(call.operand(1)),
         bias(call.operand(2)),
         out(call.result()),
+        picked(picks.numbers),
         row_walk(sdk::walk(x.without_last(), out)),
         batch_walk(sdk::walk(w.without_last(2))),
         depth(x.extent(-1)),
@@ -23,8 +24,10 @@ struct Problem {
     const bool shares_weights =
         batch_walk.steps()[0] == 0 && batch_walk.row_length() == batch_walk.count();
     batches = shares_weights ? 1 : batch_walk.count();
-    rows = row_walk.count() / batches;
+    rows = picks.count != 0 ? picks.count : row_walk.count() / batches;
   }
+
+  [[nodiscard]] int64_t all_rows() const { return batches * rows; }
 
   [[nodiscard]] bool has_whole_blocks() const {
     const int length = info(w.dtype()).block_length;
@@ -53,11 +56,15 @@ struct Problem {
     return w.at(batch_walk[batch][0] + (column * column_stride) + (k * depth_stride));
   }
 
+  /// Where a row starts in x, and in the result.
+  [[nodiscard]] sdk::Walk<2>::Offsets offsets_of(int64_t row) const {
+    return row_walk[picked != nullptr ? picked[row] : row];
+  }
   [[nodiscard]] Run input(int64_t row, int64_t k) const {
-    return Run{x.at(row_walk[row][0]), x.dtype(), x.stride(-1)}.after(k);
+    return Run{x.at(offsets_of(row)[0]), x.dtype(), x.stride(-1)}.after(k);
   }
   [[nodiscard]] Run output(int64_t row) const {
-    return {out.at(row_walk[row][1]), out.dtype(), out.stride(-1)};
+    return {out.at(offsets_of(row)[1]), out.dtype(), out.stride(-1)};
   }
 
   void read_bias(int64_t column, int64_t count, float* values, Convert convert) const {
@@ -68,6 +75,7 @@ struct Problem {
   }
 
   View x, w, bias, out;
+  const int64_t* picked;
   sdk::Walk<2> row_walk;
   sdk::Walk<1> batch_walk;
   int64_t depth, columns, column_stride, depth_stride;

@@ -3,8 +3,9 @@
 
 namespace tensoryard::cpu {
 
-std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const ProductTools& tools) {
-  const Problem problem(call, op);
+std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const ProductTools& tools,
+                                       Picks picks) {
+  const Problem problem(call, op, picks);
   if (problem.w.is_packed() ? !problem.first_panel(tools.engine.panel_width)
                             : is_quantized(problem.w.dtype()) && !problem.has_whole_blocks()) {
     return std::nullopt;
@@ -13,8 +14,8 @@ std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const Pro
                                        : ByPanels(call, problem, tools).scratch_bytes();
 }
 
-void run_product(const Call& call, ProductOp op, const ProductTools& tools) {
-  const Problem problem(call, op);
+void run_product(const Call& call, ProductOp op, const ProductTools& tools, Picks picks) {
+  const Problem problem(call, op, picks);
   if (ByDots::suits(problem, tools)) {
     ByDots(call, problem, tools).run();
   } else {

@@ -91,9 +91,16 @@ struct ProductTools {
 
 enum class ProductOp : std::uint8_t { linear, matmul };
 
+/// The only rows of a `linear` to do, by their row-major numbers. Only `run` reads the numbers.
+struct Picks {
+  int64_t count = 0;  ///< 0 for all rows
+  const int64_t* numbers = nullptr;
+};
+
 /// Declines weights whose blocks or panels the view cuts through.
-std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const ProductTools& tools);
-void run_product(const Call& call, ProductOp op, const ProductTools& tools);
+std::optional<int64_t> prepare_product(const Call& call, ProductOp op, const ProductTools& tools,
+                                       Picks picks = {});
+void run_product(const Call& call, ProductOp op, const ProductTools& tools, Picks picks = {});
 
 // Packed storages.
 int64_t packed_bytes(const Engine& engine, const TyStorage& plain);

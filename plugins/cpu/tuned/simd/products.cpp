@@ -1,4 +1,5 @@
-// The rows of linear and matmul, and the packing that they like.
+// The rows of linear, matmul and moe_linear, and the packing that they like.
+#include "tuned/product/experts.hpp"
 #include "tuned/simd/target.hpp"
 
 namespace tensoryard::cpu::TY_ISA {
@@ -29,14 +30,28 @@ sdk::Kernel row(const sdk::Rule& weights) {
 }
 
 template <bool HasBf16Dot>
+sdk::Kernel experts_row(const sdk::Rule& weights) {
+  return {.op = "moe_linear",
+          .operands = {stageable_floats(), weights, sdk::any_integer},
+          .result = vector_floats(),
+          .options = "precision",
+          .prepare =
+              [](const Call& call) { return prepare_experts(call, tools_for(call, HasBf16Dot)); },
+          .run = [](const Call& call) { run_experts(call, tools_for(call, HasBf16Dot)); },
+          .variant = weights.packing != nullptr ? "packed" : nullptr};
+}
+
+template <bool HasBf16Dot>
 void add_rows(sdk::Kernels& kernels) {
   const sdk::Rule packable =
       sdk::Rule::where([](Dtype dtype) { return packer_for(dtype) != nullptr; });
   kernels.add(row<ProductOp::linear, HasBf16Dot>(packable.with(TY_WHOLE_ROWS, packing_name)));
+  kernels.add(experts_row<HasBf16Dot>(packable.with(TY_WHOLE_ROWS, packing_name)));
   // The second of each pair takes, dequantized, the views that the first declines.
   for (const sdk::Rule& weights : {stageable_floats() | sdk::any_quantized, sdk::Rule{f32}}) {
     kernels.add(row<ProductOp::linear, HasBf16Dot>(weights));
     kernels.add(row<ProductOp::matmul, HasBf16Dot>(weights));
+    kernels.add(experts_row<HasBf16Dot>(weights));
   }
 }
 
