@@ -64,11 +64,18 @@ bool launch(const Call& call, const Plan& plan, const Tensor& result, const Cont
        (*call.device)->name, call.dtype);
 }
 
-Tensor run_adapted(const Call& call, const Plan& plan) {
+/// make(index) for each operand that is present.
+Tensors each_operand(const Call& call, auto make) {
   Tensors operands;
   for (int index = 0; index < call.operand_count(); ++index) {
-    operands.push_back(call.has(index) ? adapt_operand(call, plan, index) : Tensor());
+    operands.push_back(call.has(index) ? make(index) : Tensor());
   }
+  return operands;
+}
+
+Tensor run_adapted(const Call& call, const Plan& plan) {
+  const Tensors operands =
+      each_operand(call, [&](int index) { return adapt_operand(call, plan, index); });
   Call adapted(call, {operands.data(), operands.size()}, *call.device);
   adapted.out = call.out;
   const bool is_in_place = call.out != nullptr && can_write_out(adapted, plan);
@@ -83,13 +90,11 @@ Tensor run_adapted(const Call& call, const Plan& plan) {
 
 /// The parts write into a temporary if an early one might spoil what a later one reads.
 Tensor run_decomposed(const Call& call) {
-  Tensors operands;
-  bool is_in_place = call.out != nullptr && device_of(*call.out) == *call.device;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    operands.push_back(call.has(index) ? on_device(call, index) : Tensor());
-    is_in_place =
-        is_in_place && (!call.has(index) || overlap(operands.back(), *call.out) == Overlap::none);
-  }
+  const Tensors operands = each_operand(call, [&](int index) { return on_device(call, index); });
+  const bool is_in_place = call.out != nullptr && device_of(*call.out) == *call.device &&
+                           std::ranges::all_of(operands, [&](const Tensor& operand) {
+                             return !operand || overlap(operand, *call.out) == Overlap::none;
+                           });
   Call local(call, {operands.data(), operands.size()}, *call.device);
   local.out = is_in_place ? call.out : nullptr;
   Tensor made;
@@ -106,11 +111,9 @@ Tensor run_decomposed(const Call& call) {
 Tensor run_on_host(const Call& call) {
   const StepScope step(Step::fallback, call, the_call);
   const DevicePointer host = host_of(*call.device);
-  Tensors operands;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    const bool stays = !call.has(index) || device_of(call[index]) == host;
-    operands.push_back(stays ? call[index] : moved(plain_operand(call, index), host));
-  }
+  const Tensors operands = each_operand(call, [&](int index) {
+    return device_of(call[index]) == host ? call[index] : moved(plain_operand(call, index), host);
+  });
   Call local(call, {operands.data(), operands.size()}, host);
   if (call.out != nullptr && device_of(*call.out) == host) {
     local.out = call.out;
