@@ -31,6 +31,15 @@ TEST(CpuPlugin, ExpertsSplitIntoGroupsOfRowsAndRangesOfColumns) {
                     "moe_linear f32[4,64] q8_0[5,96,64].packed[::-2,32:] i64[4,2]"});
 }
 
+TEST(CpuPlugin, ExpertsGiveTheSameBitsAtAnyThreadCount) {
+  const auto with = [](const char* config) {
+    const Device cpu = late_runtime(config).cpu();
+    return values(moe_linear(normal({9, 512}, f32, cpu), normal({2, 258, 512}, q8_0, cpu),
+                             integers({0, 1, 0, 0, 0, 1, 0, 0, 0}, {9, 1}, i32, cpu)));
+  };
+  EXPECT_EQ(with("threads = 1"), with("threads = 7"));
+}
+
 TEST(CpuPlugin, ResultsTooLargeForTheCacheAreRightAlignedOrNot) {
   for (const std::int64_t width : {4096, 4099}) {
     const Tensor x = normal({1, width}, bf16).broadcast_to({3200, width});

@@ -96,7 +96,7 @@ class Experts {
     // bits would depend on the number of threads.
     const int64_t units = std::max<int64_t>(1, columns_ / unit);
     const int64_t ranges = std::min(
-        units, sdk::ceil_div(tasks_per_worker * (call_.workers() - 1) + 1, std::ssize(groups)));
+        units, sdk::ceil_div((tasks_per_worker * (call_.workers() - 1)) + 1, std::ssize(groups)));
     const auto left_of = [&](int64_t range) {
       return range == ranges ? columns_ : range * units / ranges * unit;
     };
