@@ -20,6 +20,15 @@ A tensor may be followed by NumPy indices such as [::2, 1:], by .T, or by .packe
 
 )";
 
+constexpr const char* about_model =
+    "A GGUF or safetensors file, any part of a split model, or an index of shards";
+
+constexpr const char* about_converting =
+    R"(Tensors that cannot or should not be quantized are kept, and listed. Names and shapes never change.
+OUT appears only when it is whole.
+
+)";
+
 void describe_commands(CLI::App& app, Request& request) {
   const auto add = [&](const char* name, const char* summary, void (*action)(const Request&),
                        const std::string& notes, const char* examples) {
@@ -66,8 +75,24 @@ void describe_commands(CLI::App& app, Request& request) {
       ->capture_default_str();
   add("inspect", "List a file's metadata and tensors", inspect, "",
       "  tensoryard inspect model.safetensors")
-      ->add_option("FILE", request.subject, "A GGUF or safetensors file")
+      ->add_option("FILE", request.subject, about_model)
       ->required();
+  CLI::App* const converter =
+      add("convert", "Write a model as GGUF or safetensors, quantizing or dequantizing it", convert,
+          about_converting,
+          "  tensoryard convert model-f16.gguf model-q4_k.gguf --dtype q4_k --keep output.weight\n"
+          "  tensoryard convert model-q4_k.gguf model.safetensors --dtype bf16\n"
+          "  tensoryard convert model.safetensors.index.json whole.safetensors");
+  converter->add_option("IN", request.subject, about_model)->required();
+  converter->add_option("OUT", request.out, "A .gguf or .safetensors file to write")->required();
+  converter->add_option(
+      "--dtype", request.dtype,
+      "A float or a block format, such as bf16 or q4_k; by default, each tensor's own");
+  converter
+      ->add_option(
+          "--keep", request.keep,
+          "Leave the tensors whose names match this shell pattern as they are; may be repeated")
+      ->allow_extra_args(false);
 }
 
 int run_command_line(int argc, char** argv) {

@@ -14,6 +14,8 @@ struct Request {
   std::string subject;  ///< an op, a file or a plugin
   Words arguments;
   std::string out;
+  std::string dtype;
+  Words keep;
   int rounds = 2;
 
   [[nodiscard]] Runtime runtime() const {
@@ -33,5 +35,6 @@ void explain(const Request& request);
 void bench(const Request& request);
 void check(const Request& request);
 void inspect(const Request& request);
+void convert(const Request& request);
 
 }  // namespace tensoryard::cli

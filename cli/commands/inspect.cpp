@@ -25,6 +25,7 @@ std::string summary_of(const MetadataValue& metadata) {
 void inspect(const Request& request) {
   const File file = request.runtime().open(request.subject);
   const char* const format = file.format() == FileFormat::gguf ? "gguf" : "safetensors";
+  const std::vector<std::filesystem::path> parts = file.parts();
   if (request.as_json) {
     nlohmann::json metadata = nlohmann::json::object();
     for (const auto& [key, value] : file.metadata()) {
@@ -35,11 +36,15 @@ void inspect(const Request& request) {
       tensors.push_back({{"name", entry.name},
                          {"dtype", entry.type},
                          {"shape", to_json(entry.shape)},
+                         {"part", entry.part},
                          {"offset", entry.offset},
                          {"bytes", entry.bytes},
                          {"supported", entry.dtype.has_value()}});
     }
-    print_json({{"format", format}, {"metadata", metadata}, {"tensors", tensors}});
+    print_json({{"format", format},
+                {"parts", Words(parts.begin(), parts.end())},
+                {"metadata", metadata},
+                {"tensors", tensors}});
     return;
   }
   std::vector<Words> metadata;
@@ -53,7 +58,8 @@ void inspect(const Request& request) {
                        entry.dtype ? size_text(entry.bytes) : "not supported"});
     bytes += entry.bytes;
   }
-  fmt::print("{}: {} tensors, {}\n\n", format, file.entries().size(), size_text(bytes));
+  fmt::print("{}: {} tensors, {}{}\n\n", format, file.entries().size(), size_text(bytes),
+             parts.size() > 1 ? fmt::format(", in {} parts", parts.size()) : "");
   print_table(metadata);
   fmt::print("{}", metadata.empty() ? "" : "\n");
   print_table(tensors);

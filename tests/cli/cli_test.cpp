@@ -1,4 +1,7 @@
 // The command line, as a shell runs it.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "support/support.hpp"
@@ -56,6 +59,49 @@ TEST_F(Cli, InspectKeepsNamesAsText) {
   EXPECT_EQ(json_of("inspect m.gguf")["metadata"]["k\n"].size(), 9U);
 }
 
+TEST_F(Cli, ConvertListsWhatItKeptAsText) {
+  save(folder / "in.safetensors",
+       {{"w", normal({2, 32})}, {"b\x1b[2J", normal({32})}, {"head", normal({2, 32})}});
+  EXPECT_EQ(run("convert --keep 'h*' in.safetensors out.gguf --dtype q8_0"), 0);
+  EXPECT_THAT(out, testing::AllOf(testing::ContainsRegex(R"(b.x1b.2J +f32 +.32. +a vector)"),
+                                  testing::ContainsRegex("head .* asked for"),
+                                  testing::ContainsRegex("f32 +q8_0 +1 +256 B +68 B")));
+  EXPECT_EQ(err, "");
+  const auto report = json_of("convert out.gguf back.safetensors --dtype bf16 --keep head");
+  EXPECT_EQ(report["bytes"], folder.read("back.safetensors").size());
+  EXPECT_EQ(report["tensors"][0],
+            nlohmann::json::parse(
+                R"({"name":"w","shape":[2,32],"from":"q8_0","to":"bf16","kept":null})"));
+  EXPECT_EQ(report["tensors"][2]["kept"], "asked for");
+  EXPECT_EQ(run("convert in.safetensors out.gguf --dtype bf15"), 1);
+  EXPECT_THAT(err, HasSubstr("did you mean 'bf16'?"));
+}
+
+TEST_F(Cli, ConvertDrawsItsProgressOnATerminalAndWipesIt) {
+  save(folder / "in.gguf", {{"a", normal({32})}, {"b", normal({96})}});
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  std::array<char, 64> path{};
+  ASSERT_TRUE(unlockpt(terminal) == 0 && ptsname_r(terminal, path.data(), path.size()) == 0);
+  EXPECT_EQ(run("convert in.gguf out.gguf", std::string(R"(sh -c '"$@" 2>$0' )") + path.data()), 0);
+  std::string drawn;
+  for (char next = 0; read(terminal, &next, 1) == 1;) {
+    drawn += next;
+  }
+  close(terminal);
+  EXPECT_THAT(drawn, testing::AllOf(HasSubstr(" 25% [#######  "), HasSubstr("512 B of 512 B"),
+                                    testing::EndsWith("\r\x1b[K")));
+}
+
+TEST_F(Cli, ConvertLeavesTheOldFileIfItRunsOutOfSpaceOrIsKilled) {
+  save(folder / "in.gguf", {{"w", normal({64, 64})}});
+  std::ignore = folder.write("out.gguf", "old");
+  EXPECT_EQ(run("convert in.gguf out.gguf", R"(sh -c 'trap "" XFSZ; ulimit -f 4; "$@"' sh)"), 1);
+  EXPECT_THAT(err, HasSubstr("out.gguf: cannot write"));
+  EXPECT_EQ(run("convert in.gguf out.gguf", R"(sh -c 'ulimit -c 0; ulimit -f 4; "$@"; exit' sh)"),
+            128 + SIGXFSZ);
+  EXPECT_EQ(folder.read("out.gguf"), "old");
+}
+
 TEST_F(Cli, OpsTellsNativeFromAdaptedAndUnsupported) {
   const auto cells = json_of("ops silu --device cpu")["silu"]["devices"]["cpu"];
   EXPECT_EQ(cells["bf16"], "native");
@@ -68,6 +114,12 @@ TEST_F(Cli, BenchPacksTheWeights) {
   EXPECT_THAT(timing["call"].get<std::string>(), HasSubstr("w: packed f32[4,32]"));
   EXPECT_DOUBLE_EQ(timing["gop_per_second"].get<double>() * timing["seconds"].get<double>(),
                    512e-9);
+}
+
+TEST_F(Cli, BenchCountsOnlyTheExpertsInUse) {
+  const auto timing = json_of("bench moe_linear 'f32[32]' 'f32[9,4,32]' 'i32[1]'");
+  EXPECT_DOUBLE_EQ(timing["gb_per_second"].get<double>() * timing["seconds"].get<double>(),
+                   4e-9 * (32 + (4 * 32) + 1 + 4));
 }
 
 TEST_F(Cli, CheckTakesAPlugin) {
@@ -101,8 +153,9 @@ TEST_F(Cli, AnAffinityOfOneCpuGivesOneThread) {
 TEST_F(Cli, ExitStatusTellsFailureFromWrongUsage) {
   EXPECT_EQ(run("run --help"), 0);
   EXPECT_THAT(out, HasSubstr("Examples:"));
-  for (const char* const wrong : {"", "frobnicate", "run ad 1 2", "run relu 'f32[2'",
-                                  "run relu 'f32[2][1,1]'", "run relu 'f32[2]' k=1"}) {
+  for (const char* const wrong :
+       {"", "frobnicate", "run ad 1 2", "run relu 'f32[2'", "run relu 'f32[2][1,1]'",
+        "run relu 'f32[2]' k=1", "convert a.gguf"}) {
     EXPECT_EQ(run(wrong), 2) << wrong;
   }
   for (const char* const failing : {"run add 'f32[2]' 'f32[3]'", "run relu absent.gguf:w",

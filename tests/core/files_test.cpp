@@ -137,6 +137,7 @@ TEST_F(Files, AnUnknownTypeSpoilsOnlyItsTensor) {
   EXPECT_EQ(file.entries().size(), 2U);
   EXPECT_EQ(values(file.at("first")), values(counting({2, 32})));
   EXPECT_ERROR(file.at("second"), dtype, "'second'", "type 36");
+  EXPECT_ERROR(convert(file, folder / "out.gguf"), dtype, "'second'", "type 36");
 }
 
 TEST_F(Files, SafetensorsMayBeUnalignedButNotInconsistent) {

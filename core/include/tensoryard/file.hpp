@@ -36,7 +36,8 @@ struct TY_API MetadataValue {
         value);
   }
 
-  /// As JSON, with arrays cut to `most` elements. Bytes that are not UTF-8 become U+FFFD.
+  /// As JSON, with arrays cut to `most` elements. Bytes that are not UTF-8 become U+FFFD, and
+  /// numbers that JSON lacks become "nan", "inf" and "-inf".
   [[nodiscard]] std::string to_json(std::size_t most = SIZE_MAX) const;
 
   friend bool operator==(const MetadataValue&, const MetadataValue&) = default;
@@ -56,14 +57,21 @@ struct FileEntry {
   std::optional<Dtype> dtype;  ///< none if the library does not know the type
   std::string type;            ///< the dtype's name, or the file's own word for an unknown one
   Shape shape;
-  std::int64_t offset = 0;  ///< from the start of the file
+  int part = 0;             ///< an index into File::parts()
+  std::int64_t offset = 0;  ///< from the start of that part
   std::int64_t bytes = 0;   ///< 0 if the file does not say and the type is unknown
 };
 
-/// A mapped file, from Runtime::open. Its tensors are read-only, and keep the mapping alive.
+/// A mapped file, or all the parts of a split model, from Runtime::open. Its tensors are read-only,
+/// and keep the mapping alive.
 class TY_API File {
  public:
   [[nodiscard]] FileFormat format() const;
+  /// The host, where its tensors are.
+  [[nodiscard]] const Device& device() const { return host_; }
+  /// The files that hold it, in order.
+  [[nodiscard]] std::vector<std::filesystem::path> parts() const;
+  /// Of all parts, where an earlier one wins. The keys that number the parts are left out.
   [[nodiscard]] const Metadata& metadata() const;
   /// In the order of their data.
   [[nodiscard]] const std::vector<FileEntry>& entries() const;
@@ -98,5 +106,26 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 /// Safetensors gets metadata other than strings as JSON text.
 TY_API void save(const std::filesystem::path& path, const NamedTensors& tensors,
                  const Metadata& metadata = {});
+
+struct ConvertOptions {
+  std::optional<Dtype> dtype;     ///< a float or a block format; each tensor's own if not given
+  std::vector<std::string> keep;  ///< shell patterns, for the names of tensors to leave as they are
+  /// Called with the source's bytes done so far, and in all. If it throws, nothing is written.
+  std::function<void(std::int64_t done, std::int64_t total)> progress;
+};
+
+/// What became of one tensor.
+struct Conversion {
+  std::string name;
+  Shape shape;
+  Dtype from;
+  Dtype to;
+  std::string why_kept;  ///< why it did not get the dtype asked for; empty if it did
+};
+
+/// Writes all of `source` to another file as `save` does, a few megabytes at a time, on the host.
+/// docs/cli.md gives the rules.
+TY_API std::vector<Conversion> convert(const File& source, const std::filesystem::path& path,
+                                       const ConvertOptions& options = {});
 
 }  // namespace tensoryard

@@ -38,7 +38,8 @@ class TY_API Runtime {
   [[nodiscard]] Device device(std::string_view name) const;
   [[nodiscard]] Device cpu() const;
 
-  /// Maps a GGUF or safetensors file. Its content decides which it is.
+  /// Maps a GGUF or safetensors file. Its content decides which it is. Any part of a split
+  /// model, or an index of shards, opens the whole model.
   [[nodiscard]] File open(const std::filesystem::path& path) const;
 
   [[nodiscard]] const Config& config() const;

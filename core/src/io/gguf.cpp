@@ -13,11 +13,6 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::uint32_t array_type = 9;
 constexpr int most_axes = 4;
 
-/// A value's type number is its place in this list. Arrays have no element type of their own.
-using ValueTypes =
-    sdk::Types<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t, std::uint32_t, std::int32_t,
-               float, bool, std::string, MetadataValue, std::uint64_t, std::int64_t, double>;
-
 constexpr std::array<std::pair<std::uint32_t, Dtype>, 9> dense_types{{{0, f32},
                                                                       {1, f16},
                                                                       {24, i8},
@@ -106,7 +101,7 @@ class Decoder {
   void with_next_type(auto visit) {
     const auto type = next<std::uint32_t>();
     std::uint32_t number = 0;
-    ValueTypes::each([&]<class T>() {
+    MetadataTypes::each([&]<class T>() {
       if (number++ == type) {
         visit.template operator()<T>();
       }
@@ -185,15 +180,10 @@ class Encoder {
     }
   }
 
-  template <class Wanted>
+  template <class T>
   static std::uint32_t type_of() {
-    std::uint32_t number = 0;
-    std::uint32_t found = array_type;
-    ValueTypes::each([&]<class T>() {
-      found = std::is_same_v<T, Wanted> ? number : found;
-      ++number;
-    });
-    return found;
+    constexpr int number = MetadataTypes::index_of<T>();
+    return number < 0 ? array_type : number;
   }
 
   std::string bytes = "GGUF";
@@ -232,11 +222,13 @@ Header read_gguf(Bytes file) {
   return header;
 }
 
-EncodedHeader encode_gguf(const NamedTensors& tensors, const Metadata& metadata) {
+bool gguf_holds(Dtype dtype) { return type_of_dtype(dtype).has_value(); }
+
+EncodedHeader encode_gguf(const std::vector<FileEntry>& entries, const Metadata& metadata) {
   const std::int64_t alignment = alignment_in(metadata);
   Encoder encoder;
   encoder.put(std::uint32_t{3});
-  encoder.put(std::uint64_t{tensors.size()});
+  encoder.put(std::uint64_t{entries.size()});
   encoder.put(std::uint64_t{metadata.size()});
   for (const auto& [key, value] : metadata) {
     encoder.put(key);
@@ -251,22 +243,23 @@ EncodedHeader encode_gguf(const NamedTensors& tensors, const Metadata& metadata)
         written.value);
   }
   std::int64_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
-    const std::optional<std::uint32_t> type = type_of_dtype(tensor.dtype());
-    if (!type || tensor.rank() > most_axes) {
+  for (const FileEntry& entry : entries) {
+    const std::optional<std::uint32_t> type =
+        entry.dtype ? type_of_dtype(*entry.dtype) : std::nullopt;
+    if (!type || entry.shape.rank() > most_axes) {
       fail(type ? ErrorCode::shape : ErrorCode::dtype,
-           "'{}' is {}; GGUF has at most 4 axes, and no bool, u8, u32 or f8_e5m2, so use "
+           "'{}' is {}{}; GGUF has at most 4 axes, and no bool, u8, u32 or f8_e5m2, so use "
            "safetensors",
-           name, tensor);
+           entry.name, entry.type, entry.shape);
     }
-    encoder.put(name);
-    encoder.put(static_cast<std::uint32_t>(tensor.rank()));
-    for (int axis = tensor.rank() - 1; axis >= 0; --axis) {
-      encoder.put(tensor.extent(axis));
+    encoder.put(entry.name);
+    encoder.put(static_cast<std::uint32_t>(entry.shape.rank()));
+    for (int axis = entry.shape.rank() - 1; axis >= 0; --axis) {
+      encoder.put(entry.shape[axis]);
     }
     encoder.put(*type);
     encoder.put(offset);
-    offset += sdk::round_up(byte_size(tensor.dtype(), tensor.count()), alignment);
+    offset += sdk::round_up(entry.bytes, alignment);
   }
   encoder.bytes.resize(sdk::round_up(std::ssize(encoder.bytes), alignment));
   return {std::move(encoder.bytes), alignment};

@@ -1,11 +1,11 @@
-// Safetensors: the header's length in 8 bytes, a JSON header, then the data with no gaps.
+// Safetensors: the header's length in 8 bytes, a JSON header, then the data with no gaps. A model
+// in shards has an index too, which is a JSON file.
 #include <nlohmann/json.hpp>
 
 #include "io/formats.hpp"
 #include "runtime/errors.hpp"
 
-namespace tensoryard {
-namespace internal {
+namespace tensoryard::internal {
 namespace {
 
 using Json = nlohmann::json;
@@ -97,23 +97,6 @@ class HeaderBuilder {
   std::int64_t events_ = 0;  // within the member `name_`
 };
 
-Json to_json(const MetadataValue& metadata, std::size_t most) {
-  return std::visit(
-      [&]<class T>(const T& value) -> Json {
-        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-          return value;
-        } else {
-          Json items = Json::array();
-          for (std::size_t index = 0; index < std::min(most, value.size()); ++index) {
-            items.push_back(
-                to_json(MetadataValue{static_cast<typename T::value_type>(value[index])}, most));
-          }
-          return items;
-        }
-      },
-      metadata.value);
-}
-
 }  // namespace
 
 bool looks_like_safetensors(Bytes file) {
@@ -140,27 +123,26 @@ Header read_safetensors(Bytes file) {
   return std::move(builder.header);
 }
 
-EncodedHeader encode_safetensors(const NamedTensors& tensors, const Metadata& metadata) {
+EncodedHeader encode_safetensors(const std::vector<FileEntry>& entries, const Metadata& metadata) {
   Json header = Json::object();
   for (const auto& [key, value] : metadata) {
     const std::optional<std::string> text = value.as<std::string>();
     header[metadata_key][key] = text ? *text : value.to_json();
   }
   std::int64_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
-    if (is_quantized(tensor.dtype())) {
+  for (const FileEntry& entry : entries) {
+    if (!entry.dtype || is_quantized(*entry.dtype)) {
       fail(ErrorCode::dtype,
-           "'{}' is {}; safetensors has no block formats, so dequantize it or use GGUF", name,
-           tensor);
+           "'{}' is {}{}; safetensors has no block formats, so dequantize it or use GGUF",
+           entry.name, entry.type, entry.shape);
     }
-    if (name == metadata_key) {
-      fail(ErrorCode::argument, "safetensors keeps the name '{}' for itself", name);
+    if (entry.name == metadata_key) {
+      fail(ErrorCode::argument, "safetensors keeps the name '{}' for itself", entry.name);
     }
-    const Shape shape = tensor.shape();
-    const std::int64_t end = offset + byte_size(tensor.dtype(), tensor.count());
-    header[name] = {{"dtype", type_names[static_cast<std::size_t>(tensor.dtype())]},
-                    {"shape", std::vector(shape.begin(), shape.end())},
-                    {"data_offsets", {std::exchange(offset, end), end}}};
+    const std::int64_t end = offset + entry.bytes;
+    header[entry.name] = {{"dtype", type_names[static_cast<std::size_t>(*entry.dtype)]},
+                          {"shape", std::vector(entry.shape.begin(), entry.shape.end())},
+                          {"data_offsets", {std::exchange(offset, end), end}}};
   }
   std::string bytes(8, '\0');
   try {
@@ -173,11 +155,33 @@ EncodedHeader encode_safetensors(const NamedTensors& tensors, const Metadata& me
   return {std::move(bytes), 1};
 }
 
-}  // namespace internal
-
-std::string MetadataValue::to_json(std::size_t most) const {
-  return internal::to_json(*this, most)
-      .dump(-1, ' ', false, internal::Json::error_handler_t::replace);
+bool looks_like_index(Bytes file) {
+  const std::string_view start = as_text(file).substr(0, 1024);
+  const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");  // or a byte order mark
+  return first != std::string_view::npos && start[first] == '{' &&
+         start.find('\0') == std::string_view::npos && !looks_like_safetensors(file);
 }
 
-}  // namespace tensoryard
+ShardIndex read_index(Bytes file) {
+  if (file.size() > largest_header) {
+    fail(ErrorCode::file, "it has {} bytes of JSON; the limit is {}", file.size(), largest_header);
+  }
+  const auto is_wanted = [](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > deepest_nesting) {
+      fail(ErrorCode::file, "its JSON nests more than {} deep", deepest_nesting);
+    }
+    return depth == 1 ? event != Json::parse_event_t::key || parsed == "weight_map" : depth <= 2;
+  };
+  try {
+    const Json names = Json::parse(as_text(file), is_wanted).value("weight_map", Json());
+    if (!names.is_object() || names.empty() || !std::ranges::all_of(names, &Json::is_string)) {
+      fail(ErrorCode::file,
+           "it is JSON, but no index of safetensors: that has a weight_map from tensors to files");
+    }
+    return names.get<ShardIndex>();
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::file, "it is not valid JSON: {}", error.what());
+  }
+}
+
+}  // namespace tensoryard::internal

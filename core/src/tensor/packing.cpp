@@ -33,15 +33,6 @@ std::uint8_t packing_for(const Tensor& weights) {
   return 0;
 }
 
-/// The file still backs these pages, so they come back if they are read again.
-void evict_mapped_pages(const Tensor& contiguous) {
-  if (root_of(contiguous).origin == Storage::Origin::mapped) {
-    std::byte* const first = sdk::View(raw(contiguous)).at(contiguous.offset());
-    const std::uintptr_t lead = reinterpret_cast<std::uintptr_t>(first) % sysconf(_SC_PAGESIZE);
-    madvise(first - lead, lead + byte_size(contiguous.dtype(), contiguous.count()), MADV_DONTNEED);
-  }
-}
-
 /// A storage that holds just this view, in its shape. Nothing if that would cut through a block.
 Tensor as_whole_storage(const Tensor& view) {
   const std::uint32_t layout = layout_of(raw(view));
@@ -56,6 +47,22 @@ Tensor as_whole_storage(const Tensor& view) {
 }
 
 }  // namespace
+
+void evict_mapped_pages(const Tensor& contiguous) {
+  if (root_of(contiguous).origin != Storage::Origin::mapped) {
+    return;
+  }
+  // A fault maps a page's neighbours too, as far as its page table reaches.
+  const std::uintptr_t reach = sysconf(_SC_PAGESIZE) * (sysconf(_SC_PAGESIZE) / sizeof(void*));
+  const auto mapping = static_cast<ForeignStorage&>(root_of(contiguous)).mapping;
+  std::byte* const data = sdk::View(raw(contiguous)).at(contiguous.offset());
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  const std::uintptr_t last = address + byte_size(contiguous.dtype(), contiguous.count());
+  const std::uintptr_t before = std::min<std::uintptr_t>(address % reach, data - mapping.data());
+  const std::uintptr_t after = std::min<std::uintptr_t>(
+      ((last + reach - 1) / reach * reach) - address, mapping.data() + mapping.size() - data);
+  madvise(data - before, before + after, MADV_DONTNEED);
+}
 
 Tensor unpacked(const Tensor& tensor) {
   if (!tensor.is_packed()) {

@@ -37,6 +37,7 @@ struct Storage : TyStorage {
 struct ForeignStorage : Storage {
   std::function<void()> release;
   Tensor aliased;
+  std::span<const std::byte> mapping;  ///< all of the file, if it is part of one
 };
 
 struct Access {
