@@ -40,10 +40,10 @@ fetch_ggml() {
   tar -xzf "build/peers/llama_cpp_python-$llama_cpp_python.tar.gz" -C build/peers
 }
 
-# The first GPU's architecture, as in 90. With no GPU, the oldest that has every kernel.
+# The first GPU's architecture, as in 90. With no GPU, the one that has every kernel.
 gpu_architecture() {
   local found
-  found=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0 2>/dev/null) || found=8.0
+  found=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0 2>/dev/null) || found=9.0
   echo "${found/./}"
 }
 

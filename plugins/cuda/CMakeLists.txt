@@ -8,10 +8,14 @@ if(NOT TARGET tensoryard::sdk)  # built by itself, against an installed SDK
 endif()
 
 # sm_80 code also runs on sm_86 and sm_89, and any other newer GPU compiles the PTX.
-set(TENSORYARD_CUDA_RELEASE 75-real 80-real 90-real 100-real 120-real 80-virtual CACHE INTERNAL "")
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+set(TENSORYARD_CUDA_RELEASE 75-real 80-real 90a-real 100-real 120-real 80-virtual CACHE INTERNAL "")
+if(DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS} CACHE STRING "The GPUs to build for")
+else()
   set(CMAKE_CUDA_ARCHITECTURES ${TENSORYARD_CUDA_RELEASE} CACHE STRING "The GPUs to build for")
 endif()
+# The kernels for many rows need sm_90a, which every GPU of sm_90 runs.
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90(-real)?$" 90a-real)
 find_package(CUDAToolkit 12.8 QUIET)
 option(TENSORYARD_CUDA "Build the CUDA plugin" ${CUDAToolkit_FOUND})
 if(NOT TENSORYARD_CUDA)

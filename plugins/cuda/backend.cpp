@@ -56,7 +56,7 @@ class Backend : public sdk::Backend {
     const cudaDeviceProp gpu = query(index);
     const Current current(index);
     cudaFuncAttributes code{};
-    const cudaError_t error = cudaFuncGetAttributes(&code, any_kernel());
+    const cudaError_t error = cudaFuncGetAttributes(&code, probe_kernel());
     if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction) {
       throw sdk::Failure(TY_FAILED, "the GPU is " + architecture_name(gpu) +
                                         ", and this plugin is built for " TY_CUDA_ARCHITECTURES);
@@ -66,7 +66,9 @@ class Backend : public sdk::Backend {
         Properties{.index = index,
                    .architecture = code.ptxVersion,
                    .processors = gpu.multiProcessorCount,
-                   .memory = static_cast<std::int64_t>(gpu.totalGlobalMem)});
+                   .memory = static_cast<std::int64_t>(gpu.totalGlobalMem),
+                   .shared_bytes = gpu.sharedMemPerMultiprocessor,
+                   .has_warp_groups = code.maxThreadsPerBlock > 1});
   }
 
   [[nodiscard]] bool opens_peers() const override { return true; }
@@ -82,7 +84,8 @@ void add_backend(sdk::Registrar& registrar, Listing listing) {
                         std::make_shared<Backend>(listing.is_software));
   sdk::Kernels kernels = registrar.kernels({.device = listing.kind, .name = "native"});
   for (const auto add : {add_movement, add_generators, add_elementwise, add_modulation, add_norms,
-                         add_reductions, add_decoding, add_quantize, add_packing, add_products}) {
+                         add_reductions, add_decoding, add_quantize, add_packing,
+                         add_dense_products, add_block_products, add_experts}) {
     add(kernels);
   }
 }

@@ -23,21 +23,25 @@ file(GLOB host_code CONFIGURE_DEPENDS ${plugin}/kernels/*.cpp ${plugin}/runtime/
 set_source_files_properties(${kernels} ptx_test.cu PROPERTIES LANGUAGE CXX SKIP_PRECOMPILE_HEADERS ON)
 set(TENSORYARD_PLUGIN_DIRECTORY ${test_plugins}/executor)
 tensoryard_add_plugin(executor executor/plugin.cpp ${plugin}/backend.cpp ${host_code} ${kernels})
-target_compile_definitions(tensoryard_executor PRIVATE "TY_CUDA_ARCHITECTURES=\"sm_75, sm_80\"")
+target_compile_definitions(tensoryard_executor PRIVATE "TY_CUDA_ARCHITECTURES=\"sm_75, sm_80, sm_90a\"")
 target_link_libraries(tensoryard_executor PRIVATE cuda_stand_in)
 
-add_test_program(cuda_tests kernels_test.cpp interop_test.cpp ptx_test.cu driver_test.cpp)
+add_test_program(cuda_tests kernels_test.cpp products_test.cpp interop_test.cpp ptx_test.cu driver_test.cpp)
 target_link_libraries(cuda_tests PRIVATE cuda_stand_in)
 add_dependencies(cuda_tests tensoryard_executor)
 
-set(devices 0 1)
-set(architectures sm80 sm75)
+set(devices 0 1 2)
+set(architectures sm90 sm75 sm80)
 foreach(index architecture IN ZIP_LISTS devices architectures)
   set(name executor_${architecture})
   add_device_tests(${name} "devices = 'executor:${index}'
 plugin_paths = '${test_plugins}/executor'
 disable = ['cuda']
 adapt.fallback = 'deny'" ROUNDS 1)
+  # The suite has nothing for sm_80 that the other two do not run.
+  if(architecture STREQUAL sm80)
+    set_tests_properties(suite.${name} check.${name} PROPERTIES LABELS slow)
+  endif()
   add_test(NAME cuda.${name} COMMAND cuda_tests --gtest_brief=1 --gtest_filter=-Driver.*)
   set(config TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
   set_tests_properties(cuda.${name} PROPERTIES ENVIRONMENT ${config})

@@ -99,18 +99,28 @@ TEST(Driver, CopiesBetweenDevicesWithoutTheHost) {
   EXPECT_EQ(sum(moved).item<float>(), 12);
 }
 
-TEST(Driver, ASmallDeviceDecodesWeightsInSlabs) {
+TEST(Driver, ASmallDeviceRewritesWeightsInSlabs) {
   const Runtime runtime = runtime_on({.devices = {{.memory = 32 << 20}}});
+  const Device cpu = runtime.cpu();
   const Device device = runtime.device("executor:0");
-  const Tensor rows = arange(1100, {.dtype = f32, .device = runtime.cpu()}).unsqueeze(1);
-  const Tensor w = quantize(floor(rows / 10).broadcast_to({1100, 256}) * 127, {.dtype = q8_0});
-  const Tensor x = cast(full({17, 256}, 1, f32, runtime.cpu()), {.dtype = bf16});
-  const Tensor bias = cast(rows.squeeze(1) * 1e4, {.dtype = bf16});
-  const Tensor expected = linear(x, dequantize(w, {.dtype = bf16}), {.bias = bias});
+  const Tensor rows = arange(2176, {.dtype = f32, .device = cpu}).unsqueeze(1);
+  // Powers of two, so that nothing is rounded.
+  const Tensor w =
+      quantize(pow(2, floor(rows / 300)).broadcast_to({2176, 256}) * 127, {.dtype = q8_0});
+  const Tensor bias = rows.squeeze(1);
   const int before = executor::counts().products;
-  EXPECT_EQ(linear(x, w.to(device), {.bias = bias}).to_vector<float>(),
-            expected.to_vector<float>());
-  EXPECT_EQ(executor::counts().products, before + 2);
+  for (const std::int64_t count : {3, 65}) {  // to pack them, and to decode them
+    const Tensor x = full({count, 256}, 1, f32, cpu);
+    EXPECT_EQ(linear(x, w.to(device), {.bias = bias}).to_vector<float>(),
+              linear(x, w, {.bias = bias}).to_vector<float>());
+  }
+  EXPECT_EQ(executor::counts().products, before + 3);
+
+  const Tensor experts = w.reshape({4, 544, 256});
+  const Tensor x = full({9, 256}, 1, f32, cpu);
+  const Tensor ids = integers({3, 0, 3, 1, 2, 3, 3, 0, 3}, {9, 1}, i32, cpu);
+  EXPECT_EQ(moe_linear(x, experts.to(device), ids).to_vector<float>(),
+            moe_linear(x, experts, ids).to_vector<float>());
 }
 
 }  // namespace

@@ -34,6 +34,20 @@ TEST(Interop, WorksOnTheAppsMemoryInTheOrderOfTheAppsStream) {
   EXPECT_EQ(cudaFree(memory), cudaSuccess);
 }
 
+TEST(Interop, ReadsBlocksAtAnyAddressThatTheirFormatAllows) {
+  const cuda::Current current(device_index());
+  const Tensor w = normal({5, 256}, q4_k, runtime().cpu());
+  const std::int64_t bytes = byte_size(q4_k, w.count());
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes + 2), "allocate");
+  std::byte* const first = static_cast<std::byte*>(memory) + 2;
+  check(cudaMemcpyAsync(first, w.data(), bytes, cudaMemcpyHostToDevice, nullptr), "upload");
+  check(cudaStreamSynchronize(nullptr), "upload");
+  EXPECT_EQ(dequantize(borrow(first, {5, 256}, q4_k, device())).to_vector<float>(),
+            dequantize(w).to_vector<float>());
+  EXPECT_EQ(cudaFree(memory), cudaSuccess);
+}
+
 TEST(Interop, AnUploadHasReadEvenPinnedMemoryWhenItReturns) {
   constexpr std::int64_t count = 700'000;  // three slabs
   const cuda::Pinned pinned = cuda::pin(count * sizeof(std::int32_t));

@@ -4,79 +4,10 @@
 namespace tensoryard::test {
 namespace {
 
-using testing::EndsWith;
-
 Tensor on_host(const Shape& shape, Dtype dtype = f32) {
   return normal(shape, dtype, runtime().cpu());
 }
 Tensor exact(const Tensor& tensor) { return cast(tensor, {.dtype = f64}); }
-
-bool is_sm75() {
-  return std::ranges::any_of(runtime().devices(), [](const DeviceInfo& listed) {
-    return listed.name == device().name() && listed.description.ends_with("sm_75");
-  });
-}
-
-class Quantized : public testing::TestWithParam<Dtype> {
- protected:
-  /// Three blocks: for blocks of 32, that ends in the middle of a step.
-  static std::int64_t depth() { return std::int64_t{3} * info(GetParam()).block_length; }
-
-  static std::string kernel_for(const Tensor& x, const Tensor& w) {
-    const Explanation route = explain("linear", {x, w});
-    EXPECT_TRUE(route.is_native()) << to_string(route);
-    return route.actions.back().kernel;
-  }
-};
-
-// With bf16 activations and an f32 result, the kernels for few rows round nothing but their sums.
-TEST_P(Quantized, LinearIsRightForEveryCountOfRows) {
-  const Tensor w = on_host({35, depth()}, GetParam());
-  const Tensor bias = on_host({35});
-  for (const bool is_packed : {false, true}) {
-    const Tensor weights = is_packed ? pack(w.to(device())) : w.to(device());
-    for (const std::int64_t rows : {1, 5, 9, 16, 17, 33, 65}) {
-      const Tensor x = on_host({rows, depth()}, bf16);
-      const bool takes_panels = is_packed && rows <= 64 && !is_sm75();
-      const char* const other = rows <= 16 ? "groups" : "decode+cublaslt";
-      EXPECT_THAT(kernel_for(x.to(device()), weights), EndsWith(takes_panels ? "panels" : other));
-      EXPECT_LT(relative_error(linear(x, weights, {.bias = bias, .dtype = f32}),
-                               linear(exact(x), exact(w), {.bias = bias})),
-                takes_panels || rows <= 16 || is_sm75() ? 1e-5 : 4e-3)
-          << rows << " rows, packed: " << is_packed;
-    }
-  }
-}
-
-TEST_P(Quantized, LinearGivesEachWarpAndLaneSeveralTurns) {
-  const Tensor w = on_host({3, 2304}, GetParam());
-  const Tensor x = on_host({2, 2304}, bf16);
-  for (const Tensor& weights : {w.to(device()), pack(w.to(device()))}) {
-    EXPECT_LT(relative_error(linear(x, weights, {.dtype = f32}), linear(exact(x), exact(w))), 1e-5);
-  }
-}
-
-TEST_P(Quantized, LinearTakesRowsFromTheMiddleOfPackedWeights) {
-  const Tensor w = on_host({100, depth()}, GetParam());
-  const Tensor part = pack(w.to(device())).slice(0, {45, 97});
-  const Tensor wide = on_host({2, depth() + 1}, bf16);
-  const Tensor x = wide.to(device()).slice(1, {1});  // off 16 bytes
-  EXPECT_THAT(kernel_for(x, part), EndsWith(is_sm75() ? "groups" : "panels"));
-  EXPECT_LT(relative_error(linear(x, part, {.dtype = f32}),
-                           linear(exact(wide.slice(1, {1})), exact(w.slice(0, {45, 97})))),
-            1e-5);
-}
-
-TEST_P(Quantized, PackedWeightsReadBackExactly) {
-  const Tensor w = on_host({2, 19, depth()}, GetParam());
-  const Tensor packed = pack(w.to(device()));
-  ASSERT_TRUE(packed.is_packed());
-  EXPECT_EQ(dequantize(packed).to_vector<float>(), dequantize(w).to_vector<float>());
-  EXPECT_EQ(values(packed), values(w));
-}
-
-INSTANTIATE_TEST_SUITE_P(EveryFormat, Quantized, testing::ValuesIn(block_formats()),
-                         [](const auto& test) { return std::string(name(test.param)); });
 
 TEST(Kernels, NormsAndSoftmaxTakeRowsOfEveryLength) {
   for (const std::int64_t length : {3, 256, 264, 1032, 16384, 20001}) {

@@ -17,14 +17,16 @@ using Words = std::array<std::uint32_t, 4>;
 
 enum class Wrapper : std::uint8_t {
   has_bf16,
-  mask_and_flip,
+  permute,
   byte_perm,
+  twice,
   widen_f16,
   narrow_f16,
   narrow_bf16,
   fma_bf16,
   mma_bf16,
   load_once,
+  copy_and_load_matrices,
   shared
 };
 
@@ -45,13 +47,25 @@ TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
   const auto [a, b, c, d, e, f] = exchange.inputs[threadIdx.x];
   switch (wrapper) {
     case Wrapper::has_bf16: return {ptx::has_bf16() ? 1U : 0U};
-    case Wrapper::mask_and_flip: return {ptx::mask_and_flip(a, b, c)};
+    case Wrapper::permute: return {ptx::permute(a, b, c)};
+    case Wrapper::twice: return {ptx::twice<0>(a), ptx::twice<1>(a)};
     case Wrapper::byte_perm: return {__byte_perm(a, b, c)};
     case Wrapper::widen_f16: return {sdk::bits_as<std::uint32_t>(ptx::widen_f16(a & 0xffff))};
     case Wrapper::narrow_f16: return {ptx::narrow_f16(real(a), real(b))};
     case Wrapper::narrow_bf16: return {ptx::narrow_bf16(real(a), real(b))};
     case Wrapper::fma_bf16: return {ptx::fma_bf16(a, b, c)};
-    case Wrapper::load_once: return ptx::load_once(exchange.inputs[threadIdx.x & 30].data());
+    case Wrapper::load_once: {
+      const std::uint32_t* const from = exchange.inputs[0].data();
+      return {ptx::load_once<2>(from)[0], ptx::load_once<4>(from)[0], ptx::load_once<8>(from)[1],
+              ptx::load_once<16>(from)[3]};
+    }
+    case Wrapper::copy_and_load_matrices: {
+      Words& row = reinterpret_cast<Words*>(ptx::requested_shared())[threadIdx.x];
+      ptx::start_copy(&row, &exchange.results[threadIdx.x]);
+      ptx::await_copies<0>();
+      __syncwarp();
+      return ptx::load_matrices(&row);
+    }
     case Wrapper::mma_bf16: {
       auto sums = sdk::bits_as<std::array<float, 4>>(exchange.results[threadIdx.x]);
       ptx::mma_bf16(sums, {a, b, c, d}, {e, f});
@@ -68,6 +82,7 @@ TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
 }
 
 __global__ void probe(const Probe job) {
+  ptx::await_turn();
   job.exchange->results[threadIdx.x] = apply(job.wrapper, *job.exchange);
 }
 
@@ -77,6 +92,7 @@ Exchange run(Wrapper wrapper, const Exchange& given) {
   cudaLaunchConfig_t config{};
   config.gridDim = 1;
   config.blockDim = 32;
+  config.dynamicSmemBytes = sizeof given.results;
   check(cudaLaunchKernelEx(&config, probe, Probe{wrapper, exchange}), "launch the probe");
   check(cudaStreamSynchronize(nullptr), "run the probe");
   return *exchange;
@@ -106,9 +122,14 @@ std::uint32_t narrow_bits(auto narrow, std::uint32_t first, std::uint32_t second
   return narrow(std::bit_cast<float>(first), std::bit_cast<float>(second));
 }
 
-TEST(Ptx, MasksAndFlips) {
-  EXPECT_EQ(answer(Wrapper::mask_and_flip, {0x12345678, 0x00ff00f0, 0x43004310}), 0x43344360);
-  expect_model(Wrapper::mask_and_flip, model::mask_and_flip);
+TEST(Ptx, PermutesBytesOrTheirSigns) {
+  EXPECT_EQ(answer(Wrapper::permute, {0xb3a231a0, 0xd7c6d5c4, 0xffff0f59}), 0xa0ffd500);
+  expect_model(Wrapper::permute, model::permute);
+}
+
+TEST(Ptx, RepeatsEitherHalfOfAWord) {
+  EXPECT_EQ(run(Wrapper::twice, {.inputs = {{{0x12345678}}}}).results[0],
+            (Words{0x56785678, 0x12341234}));
 }
 
 TEST(Ptx, PermutesBytesByThreeBitsOfEachSelector) {
@@ -131,9 +152,9 @@ TEST(Ptx, NarrowsToF16ToNearestEven) {
                [](auto a, auto b, auto) { return narrow_bits(model::narrow_f16, a, b); });
 }
 
-TEST(Ptx, LoadsSixteenBytes) {
-  EXPECT_EQ(run(Wrapper::load_once, {.inputs = {{{5, 6, 7, 8, 9}}}}).results[1],
-            (Words{5, 6, 7, 8}));
+TEST(Ptx, LoadsEachSize) {
+  EXPECT_EQ(run(Wrapper::load_once, {.inputs = {{{0x50004, 6, 7, 8, 9}}}}).results[1],
+            (Words{4, 0x50004, 6, 8}));
 }
 
 TEST(Ptx, SharesMemoryWithinABlock) {
@@ -155,7 +176,18 @@ TEST_F(PtxForBf16, NarrowsToNearestEven) {
                [](auto a, auto b, auto) { return narrow_bits(model::narrow_bf16, a, b); });
 }
 
+TEST_F(PtxForBf16, CopiesRowsAndLoadsThemAsMatrices) {
+  Exchange given{};
+  for (std::uint32_t row = 0; row < 32; ++row) {
+    given.results[row] = {10 * row, (10 * row) + 1, (10 * row) + 2, (10 * row) + 3};
+  }
+  EXPECT_EQ(run(Wrapper::copy_and_load_matrices, given).results[(4 * 5) + 2],
+            (Words{52, 132, 212, 292}));
+}
+
 TEST_F(PtxForBf16, FusesAMultiplyAndAnAdd) {
+  // Subnormals count in full: 255 and 3 of the smallest, times 2^127.
+  EXPECT_EQ(answer(Wrapper::fma_bf16, {0x000300ff, 0x7f007f00, 0}), 0x3d40407f);
   // 131·1 - 136 = -5 in the low half, and 129·129 - 16640 = 1 in the high one.
   EXPECT_EQ(answer(Wrapper::fma_bf16, {0x43014303, 0x43013f80, 0xc682c308}), 0x3f80c0a0);
 

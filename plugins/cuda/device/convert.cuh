@@ -64,10 +64,15 @@ TY_DEVICE Chunk<To> load(const Line& line, Piece piece) {
 }
 
 template <class Set, class From>
-TY_DEVICE void store(const Line& line, Piece piece, const Chunk<From>& values) {
+TY_DEVICE typename Set::Raw narrow(const Chunk<From>& values, Dtype dtype) {
   typename Set::Raw raw{};
-  Set::with(line.dtype, [&]<class T>() { raw = narrow_to<T, typename Set::Raw>(values); });
-  put<Set>(line, piece, raw);
+  Set::with(dtype, [&]<class T>() { raw = narrow_to<T, typename Set::Raw>(values); });
+  return raw;
+}
+
+template <class Set, class From>
+TY_DEVICE void store(const Line& line, Piece piece, const Chunk<From>& values) {
+  put<Set>(line, piece, narrow<Set>(values, line.dtype));
 }
 
 template <class Set>

@@ -32,13 +32,18 @@ struct Lookup {
     return {call.operand(0).extent(0), call.operand(0).stride(0), stream_of(call).ticket()};
   }
 
-  static Rows<3> rows_of(const sdk::Call& call) {
-    TyTensor first_row = call.result().raw();
-    first_row.storage = &call.operand(0).storage();
-    first_row.offset = call.operand(0).offset();
+  /// The table's rows are those of its last axis, from its element number `first`.
+  static Rows<3> rows_of(sdk::View result, sdk::View table, std::int64_t first, sdk::View ids) {
+    TyTensor first_row = result.raw();
+    first_row.storage = &table.storage();
+    first_row.offset = first;
     std::ranges::fill(first_row.strides, 0);
-    first_row.strides[first_row.rank - 1] = call.operand(0).stride(1);
-    return Rows<3>::along_last({call.result(), first_row, call.operand(1)});
+    first_row.strides[first_row.rank - 1] = table.stride(-1);
+    return Rows<3>::along_last({result, first_row, ids});
+  }
+
+  static Rows<3> rows_of(const sdk::Call& call) {
+    return rows_of(call.result(), call.operand(0), call.operand(0).offset(), call.operand(1));
   }
 
   [[nodiscard]] TY_DEVICE bool has(std::int64_t id) const { return id >= 0 && id < table_rows; }

@@ -33,14 +33,16 @@ TY_DEVICE Chunk<T> repeated(T value) {
   return {value, value, value, value, value, value, value, value};
 }
 
-template <class Op>
+template <class Op, class Known>
 __global__ __launch_bounds__(sweep_threads) void map_floats(
     const __grid_constant__ Map<float, Op::arity> job) {
+  using Set = typename Known::Set;
   constexpr int first_value = std::is_same_v<Op, sdk::elementwise::Where> ? 1 : 0;
-  job.sweep.each([&](const auto& lines, Piece piece) {
+  job.sweep.each([&](const auto& found, Piece piece) {
+    const auto lines = Known::tell(found, 0);
     std::array<Floats::Raw, Op::arity> raw;
     TY_UNROLL for (int index = first_value; index < Op::arity; ++index) {
-      raw[index] = fetch<Floats>(lines[index + 1], piece);
+      raw[index] = lines[index + 1] ? fetch<Set>(lines[index + 1], piece) : Floats::Raw{};
     }
     std::array<Chunk<float>, Op::arity> operands;
     if constexpr (first_value == 1) {
@@ -50,31 +52,46 @@ __global__ __launch_bounds__(sweep_threads) void map_floats(
       const Line& line = lines[index + 1];
       operands[index] =
           line ? widen<float, Floats>(raw[index], line.dtype) : repeated(job.scalars[index]);
-      if (line && line.dtype != job.working) {
+      if (!Set::is_aligned && line && line.dtype != job.working) {
         round_to<Floats>(job.working, operands[index]);
       }
     }
     using Result =
-        std::conditional_t<Op::kind == sdk::elementwise::Kind::comparison, Condition, Floats>;
+        std::conditional_t<Op::kind == sdk::elementwise::Kind::comparison, Condition, Set>;
     store<Result>(lines[0], piece, apply_each<Op>(operands.data()));
   });
 }
 
+/// The result, and then the operands.
+template <std::size_t Arity>
+std::array<sdk::View, Arity + 1> views_of(const sdk::Call& call) {
+  std::array<sdk::View, Arity + 1> views{call.result()};
+  for (int index = 0; index < call.operand_count(); ++index) {
+    views[index + 1] = call.operand(index);
+  }
+  return views;
+}
+
 template <class T, std::size_t Arity>
 void launch_map(const sdk::Call& call, void (*kernel)(Map<T, Arity>), int formula = 0) {
-  std::array<sdk::View, Arity + 1> views{call.result()};
   std::array<T, Arity> scalars{};
   for (int index = 0; index < call.operand_count(); ++index) {
-    const sdk::View operand = views[index + 1] = call.operand(index);
+    const sdk::View operand = call.operand(index);
     scalars[index] = operand.is_scalar() ? operand.read<T>(0) : T{};
   }
-  const Sweep sweep(call, Rows<Arity + 1>::merged(views));
+  const Sweep sweep(call, Rows<Arity + 1>::merged(views_of<Arity>(call)));
   launch(call, kernel, sweep.grid(), {sweep, scalars, call.working(), formula});
 }
 
+/// Only formulas over the reals do enough work on a byte to need kernels for a known dtype.
 template <class Op>
 void run_floats(const sdk::Call& call) {
-  launch_map(call, map_floats<Op>);
+  auto* kernel = map_floats<Op, KnowingNothing>;
+  if constexpr (Op::kind == sdk::elementwise::Kind::real) {
+    kernel = best_known<NarrowMixes>(views_of<Op::arity>(call), 0,
+                                     [&]<class Known>() { return map_floats<Op, Known>; });
+  }
+  launch_map(call, kernel);
 }
 
 // In trigonometry.cu.

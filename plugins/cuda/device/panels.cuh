@@ -1,20 +1,24 @@
 // The packed layout of quantized weights, for any block format.
 //
-// Rows go in panels of 32, and a panel in steps of 64 columns, both padded with zeros. A warp reads
-// a step's codes in 16-byte pieces, and each lane then holds just what `mma` wants from it. With
-// g = lane / 4 and t = lane % 4, that is, for each of the rows g, g + 8, g + 16 and g + 24, one
-// quad of neighbouring codes in each of the step's four slices. A slice is one `mma` deep, and lies
-// within one group. The order of columns inside a group is free, so a lane's are neighbours.
+// Rows go in panels of 32, and a panel in steps of 64 columns, both padded with zeros. A panel is
+// one run of memory. A warp reads a step in 16-byte pieces, and each lane then holds just what the
+// tensor cores want from it. With g = lane / 4 and t = lane % 4, that is, for each of the rows g,
+// g + 8, g + 16 and g + 24, a quad from each of the step's four slices of 16 columns: the codes at
+// 2t, 2t + 1, 2t + 8 and 2t + 9.
 //
-// A code is split over planes of 8, 4, 2 and 1 bits. In each plane a pair of codes lies at the same
-// place in the two halves of a word, so one mask gives a pair of 16-bit floats.
+// A code is split over planes of 8, 4, 2 and 1 bits. In each plane a quad's bits lie at the same
+// place in the four bytes of a word.
 //
-// Units, scales and offsets keep their own widths, in arrays of their own: for each panel and each
-// block or group, 32 values in which a lane's four rows are neighbours.
+//   panel    stretches, each of one step, or of as many as share a unit
+//   stretch  its steps; then each lane's units, each followed by its offset unit
+//   step     the lanes' words of codes; then each lane's scales, each followed by its offset
+//
+// A lane keeps the units, scales and offsets of row g + 8t, and shares them with its three mates.
 #pragma once
 
 #include <tensoryard/formats/all.hpp>
 
+#include "device/chunk.cuh"
 #include "device/launch.cuh"
 
 namespace tensoryard::cuda {
@@ -24,46 +28,40 @@ inline constexpr int step_columns = 64;
 inline constexpr int step_slices = 4;
 inline constexpr int lane_rows = 4;
 
-/// Where the arrays of one packed storage start, in bytes.
-struct PanelLayout {
-  std::int64_t steps = 0;  ///< in a panel
-  std::int64_t units = 0, offset_units = 0, scales = 0, offsets = 0, end = 0;
-};
+/// A slice's codes, in their own order or as the quads of four lanes.
+using Slice = std::array<std::uint32_t, 4>;
 
 template <class Block>
 struct Panels {
-  using Unit = decltype(Block::unit);
   static constexpr int bits = Block::format.code_bits;
   static constexpr int group = Block::format.group;
-  static constexpr int length = Block::format.length;
+  static constexpr int span = Block::format.span;
+  static constexpr bool has_codebook = Block::format.has_codebook();
   static constexpr bool has_scales = Block::format.scale_bits != 0;
   static constexpr bool has_offsets = Block::format.offset_bits != 0;
-  static constexpr int lane_words = 2 * bits;
-  static constexpr int group_slices = group / 16;
-  static constexpr int step_groups = step_columns / group;
+  static constexpr bool has_offset_units = Block::format.has_offset_unit();
   static_assert(bits <= 8 && Block::format.scale_bits <= 8 && Block::format.offset_bits <= 8);
 
-  static PanelLayout layout_of(const TyStorage& storage) {
-    const std::int64_t rows = sdk::round_up(storage.matrices * storage.rows, panel_rows);
-    PanelLayout layout{.steps = sdk::ceil_div(storage.columns, step_columns)};
-    const std::int64_t values = rows * layout.steps * step_columns;
-    const std::int64_t unit_bytes = values / length * std::int64_t{sizeof(Unit)};
-    layout.units = values * bits / 8;
-    layout.offset_units = layout.units + unit_bytes;
-    layout.scales = layout.offset_units + (has_offsets ? unit_bytes : 0);
-    layout.offsets = layout.scales + (has_scales ? values / group : 0);
-    layout.end = layout.offsets + (has_offsets ? values / group : 0);
-    return layout;
-  }
+  static constexpr int group_slices = group / 16;
+  static constexpr int step_groups = step_columns / group;
+  static constexpr int step_spans = sdk::ceil_div(step_columns, span);
+  static constexpr int stretch_steps = sdk::ceil_div(span, step_columns);
+  static constexpr int unit_bytes = formats::unit_bytes(Block::format.unit);
+
+  // What a lane reads: codes for a step, a scale and offset for a group, units for a span.
+  static constexpr int code_words = 2 * bits;
+  static constexpr int group_bytes = int{has_scales} + int{has_offsets};
+  static constexpr int span_bytes = unit_bytes + (has_offset_units ? 2 : 0);
+
+  static constexpr int code_bytes = 4 * warp_lanes * code_words;
+  static constexpr int step_bytes = code_bytes + (warp_lanes * step_groups * group_bytes);
+  static constexpr int unit_array_bytes = warp_lanes * step_spans * span_bytes;
+  static constexpr int stretch_bytes = (stretch_steps * step_bytes) + unit_array_bytes;
 
   /// Where a quad's bits lie in one plane of a lane's words.
   struct Field {
-    int width;
-    int position;  ///< in the code
     int word;
-    int shift;  ///< of the first pair; the second follows it
-
-    [[nodiscard]] TY_DEVICE std::uint32_t mask() const { return ((1U << width) - 1) * 0x00010001U; }
+    formats::Bits bits;
   };
 
   /// Calls visit(field) for each plane. `row` counts the lane's four.
@@ -72,92 +70,117 @@ struct Panels {
     TY_UNROLL for (int width = 8; width > 0; width /= 2) {
       if ((bits & width) != 0) {
         const int position = bits & -(2 * width);
-        const int bit = 2 * width * ((row * step_slices) + slice);
-        visit(Field{width, position, (2 * position) + (bit >> 4), bit & 15});
+        const int bit = width * ((row * step_slices) + slice);
+        visit(Field{(2 * position) + (bit >> 3), {width, bit & 7, position}});
       }
     }
   }
 
-  /// `step` counts from the first panel's first. An odd width ends with a piece of two words.
-  [[nodiscard]] TY_DEVICE std::uint32_t* word(std::int64_t step, int lane, int index) const {
-    const int piece_words = bits % 2 == 0 || index < lane_words - 2 ? 4 : 2;
-    return reinterpret_cast<std::uint32_t*>(base) + (step * warp_lanes * lane_words) +
-           (((index & ~3) * warp_lanes) + (lane * piece_words) + (index & 3));
+  /// A pair of neighbours lies in alternate bytes of a quad, where one mask makes two 16-bit
+  /// floats of it. Codes that must first be looked up, half a word at a time, stay together.
+  TY_DEVICE static Slice to_lanes(const Slice& codes) {
+    constexpr unsigned first = has_codebook ? 0x5410 : 0x5140;
+    return {__byte_perm(codes[0], codes[2], first), __byte_perm(codes[0], codes[2], first + 0x2222),
+            __byte_perm(codes[1], codes[3], first),
+            __byte_perm(codes[1], codes[3], first + 0x2222)};
   }
 
-  /// A row's entry in an array with one for every `Span` columns. `column` counts like `step`.
-  template <class T, int Span>
-  [[nodiscard]] TY_DEVICE T* entry(std::int64_t array, std::uint64_t column, unsigned row) const {
-    return reinterpret_cast<T*>(base + array) + (column / Span * panel_rows) +
-           ((row % 8 * lane_rows) + (row / 8));
+  TY_DEVICE static Slice from_lanes(const Slice& quads) {
+    constexpr unsigned first = has_codebook ? 0x5410 : 0x6420;
+    constexpr unsigned second = has_codebook ? 0x7632 : 0x7531;
+    return {__byte_perm(quads[0], quads[1], first), __byte_perm(quads[2], quads[3], first),
+            __byte_perm(quads[0], quads[1], second), __byte_perm(quads[2], quads[3], second)};
   }
 
-  /// A group's place in the layout.
-  struct Place {
-    std::uint64_t column;  ///< counts from the first panel's first
-    unsigned row;          ///< in the panel
-  };
-
-  [[nodiscard]] TY_DEVICE Place place(std::uint64_t row, std::uint64_t column) const {
-    return {(row / panel_rows * layout.steps * step_columns) + column,
-            static_cast<unsigned>(row % panel_rows)};
+  // Where things lie, in bytes. A lane's words come in pieces of four, and an odd width ends with
+  // one of two.
+  template <class Index>
+  TY_DEVICE static Index step_in_panel(Index step) {
+    return (step * step_bytes) + (step / stretch_steps * unit_array_bytes);
+  }
+  template <class Index>
+  TY_DEVICE static Index units_in_panel(Index step) {
+    return (step / stretch_steps * stretch_bytes) + (stretch_steps * step_bytes);
+  }
+  TY_DEVICE static unsigned word_in_step(unsigned lane, int word) {
+    const int piece_words = bits % 2 == 0 || word < code_words - 2 ? 4 : 2;
+    return 4 * (((word & ~3) * warp_lanes) + (lane * piece_words) + (word & 3));
+  }
+  TY_DEVICE static unsigned scale_in_step(unsigned lane, unsigned index = 0) {
+    return code_bytes + (group_bytes * ((lane * step_groups) + index));
+  }
+  TY_DEVICE static unsigned unit_in_units(unsigned lane, unsigned index = 0) {
+    return span_bytes * ((lane * step_spans) + (index * group / span));
   }
 
-  /// Calls visit(quad, word, field) for each field of each quad of a group.
+  /// Calls visit<count>(first) for each piece of a lane's words.
   template <class Visit>
-  TY_DEVICE void each_word(Place at, Visit visit) const {
-    const auto first_slice = static_cast<int>(at.column / group % step_groups * group_slices);
-    TY_UNROLL for (int quad = 0; quad < group / 4; ++quad) {
-      const int lane = static_cast<int>(at.row % 8 * 4) + (quad / group_slices);
-      each_field(at.row / 8, first_slice + (quad % group_slices), [&](Field field) {
-        visit(quad, word(at.column / step_columns, lane, field.word), field);
-      });
+  TY_DEVICE static void each_piece(Visit visit) {
+    TY_UNROLL for (int first = 0; first + 4 <= code_words; first += 4) {
+      visit.template operator()<4>(first);
+    }
+    if constexpr (bits % 2 != 0) {
+      visit.template operator()<2>(code_words - 2);
     }
   }
 
-  [[nodiscard]] TY_DEVICE Unit* unit(Place at) const {
-    return entry<Unit, length>(layout.units, at.column, at.row);
-  }
-  [[nodiscard]] TY_DEVICE Unit* offset_unit(Place at) const {
-    return entry<Unit, length>(layout.offset_units, at.column, at.row);
-  }
-  [[nodiscard]] TY_DEVICE std::uint8_t* scale(Place at) const {
-    return entry<std::uint8_t, group>(layout.scales, at.column, at.row);
-  }
-  [[nodiscard]] TY_DEVICE std::uint8_t* offset(Place at) const {
-    return entry<std::uint8_t, group>(layout.offsets, at.column, at.row);
+  TY_DEVICE Panels(std::byte* panel, std::uint64_t step)
+      : step_(panel + step_in_panel(step)), units_(panel + units_in_panel(step)) {}
+
+  TY_DEVICE void write(unsigned lane, const std::array<std::uint32_t, code_words>& words) const {
+    each_piece([&]<int Count>(int first) {
+      using Piece = Vector<std::uint32_t, Count>;
+      *reinterpret_cast<Piece*>(step_ + word_in_step(lane, first)) =
+          sdk::load<Piece>(&words[first]);
+    });
   }
 
-  [[nodiscard]] TY_DEVICE formats::GroupOf<Block> read(Place at) const {
-    formats::GroupOf<Block> codes;
-    each_word(at, [&](int quad, const std::uint32_t* stored, Field field) {
-      const std::uint32_t first = (*stored >> field.shift) & field.mask();
-      const std::uint32_t second = (*stored >> (field.shift + field.width)) & field.mask();
-      codes.quads[quad] |= __byte_perm(first, second, 0x6420) << field.position;
-    });
-    codes.scale = has_scales ? *scale(at) : 0;
-    codes.offset = has_offsets ? *offset(at) : 0;
-    return codes;
-  }
-
-  /// Into a storage that started as zeros. Groups share words, hence the atomics.
-  TY_DEVICE void write(Place at, const formats::GroupOf<Block>& codes) const {
-    each_word(at, [&](int quad, std::uint32_t* stored, Field field) {
-      const std::uint32_t plane = codes.quads[quad] >> field.position;
-      const std::uint32_t first = __byte_perm(plane, 0, 0x4140) & field.mask();
-      const std::uint32_t second = __byte_perm(plane, 0, 0x4342) & field.mask();
-      atomicOr(stored, (first | (second << field.width)) << field.shift);
-    });
+  /// Calls visit(stored, unpacked) for each field of the step's group `index` but its codes.
+  template <class Group, class Visit>
+  TY_DEVICE void each_factor(unsigned row, int index, Group& unpacked, Visit visit) const {
+    using Unit = stored::Bits<formats::UnitOf<Block>>;
+    const unsigned lane = (row % 8 * 4) + (row / 8);
+    auto* const unit = reinterpret_cast<Unit*>(units_ + unit_in_units(lane, index));
+    auto* const scale = reinterpret_cast<std::uint8_t*>(step_ + scale_in_step(lane, index));
+    visit(*unit, unpacked.unit);
+    if constexpr (has_offset_units) {
+      static_assert(sizeof(Unit) == sizeof(Float16));
+      visit(unit[1], unpacked.offset_unit);
+    }
     if constexpr (has_scales) {
-      *scale(at) = static_cast<std::uint8_t>(codes.scale);
+      visit(*scale, unpacked.scale);
     }
     if constexpr (has_offsets) {
-      *offset(at) = static_cast<std::uint8_t>(codes.offset);
+      visit(scale[group_bytes - 1], unpacked.offset);
     }
   }
 
-  std::byte* base;
-  PanelLayout layout;
+  [[nodiscard]] TY_DEVICE formats::GroupOf<Block> read(unsigned row, unsigned index) const {
+    formats::GroupOf<Block> unpacked;
+    TY_UNROLL for (int slice = 0; slice < group_slices; ++slice) {
+      Slice quads{};
+      each_field(row / 8, (index % step_groups * group_slices) + slice, [&](Field field) {
+        TY_UNROLL for (int t = 0; t < 4; ++t) {
+          const std::byte* const word = step_ + word_in_step((row % 8 * 4) + t, field.word);
+          quads[t] |=
+              field.bits.read(*reinterpret_cast<const std::uint32_t*>(word), formats::each_byte);
+        }
+      });
+      sdk::store(&unpacked.quads[4 * slice], from_lanes(quads));
+    }
+    each_factor(row, index, unpacked, [](auto stored, std::uint32_t& field) { field = stored; });
+    return unpacked;
+  }
+
+ private:
+  std::byte *step_, *units_;
 };
+
+/// Of a panel with rows of `columns`.
+template <class Block>
+std::int64_t panel_bytes(std::int64_t columns) {
+  return sdk::ceil_div(columns, Panels<Block>::stretch_steps * step_columns) *
+         Panels<Block>::stretch_bytes;
+}
 
 }  // namespace tensoryard::cuda

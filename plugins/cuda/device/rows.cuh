@@ -66,22 +66,62 @@ inline bool is_in_runs(sdk::View view, std::int64_t length) {
   return holds;
 }
 
-/// Calls pick(Set{}) with the set that promises most of these views of Floats. Where a
-/// kernel does much work on each byte, the branches that this spares would bound its speed.
-template <std::size_t N, class Pick>
-auto with_tightest_set(const std::array<sdk::View, N>& views, Pick pick) {
-  const auto all = [&](auto holds) {
-    return std::ranges::all_of(views, [&](sdk::View view) { return !view || holds(view); });
-  };
-  const auto is_aligned = [](sdk::View view) {
-    return is_in_runs(view, chunk_length) &&
-           reinterpret_cast<std::uintptr_t>(view.base()) % 16 == 0;
-  };
-  if (!all(is_aligned)) {
-    return pick(Floats{});
+/// What a kernel is built to know of its views, all of which hold Floats. Where it does much work
+/// on each byte, the branches that this spares would bound its speed.
+template <class Main, class Rest = Main>
+struct Knowing {
+  using Set = Aligned<Floats>;
+  static constexpr bool is_narrow = sizeof(Main) == 2;
+
+  /// The first `mains` views hold Main.
+  template <std::size_t N>
+  static bool holds(const std::array<sdk::View, N>& views, std::size_t mains) {
+    bool all = true;
+    for (std::size_t index = 0; index < N; ++index) {
+      if (const sdk::View view = views[index]; view && !view.is_scalar()) {
+        all &= view.dtype() == (index < mains ? sdk::dtype_of<Main> : sdk::dtype_of<Rest>) &&
+               is_in_runs(view, chunk_length) &&
+               reinterpret_cast<std::uintptr_t>(view.base()) % 16 == 0;
+      }
+    }
+    return all;
   }
-  return all([](sdk::View view) { return view.dtype() == bf16; }) ? pick(Aligned<Among<Bfloat16>>{})
-                                                                  : pick(Aligned<Floats>{});
+
+  /// Sets what is already so, to let the compiler see it.
+  template <std::size_t N>
+  TY_DEVICE static std::array<Line, N> tell(std::array<Line, N> lines, std::size_t mains) {
+    TY_UNROLL for (std::size_t index = 0; index < N; ++index) {
+      lines[index].dtype = index < mains ? sdk::dtype_of<Main> : sdk::dtype_of<Rest>;
+      lines[index].size = index < mains ? sizeof(Main) : sizeof(Rest);
+    }
+    return lines;
+  }
+};
+
+struct KnowingNothing {
+  using Set = Floats;
+  static constexpr bool is_narrow = false;
+
+  template <std::size_t N>
+  TY_DEVICE static std::array<Line, N> tell(const std::array<Line, N>& lines,
+                                            std::size_t /*mains*/) {
+    return lines;
+  }
+};
+
+using NarrowMixes = sdk::Types<Knowing<Bfloat16>, Knowing<Float16>>;
+using SameMixes = sdk::Types<Knowing<Bfloat16>, Knowing<Float16>, Knowing<float>>;
+using UsualMixes =
+    sdk::Types<Knowing<Bfloat16>, Knowing<Float16>, Knowing<float>, Knowing<Bfloat16, float>>;
+
+/// Gives pick<Known>() for the one of `Mixes` that holds, or else for KnowingNothing.
+template <class Mixes, std::size_t N, class Pick>
+auto best_known(const std::array<sdk::View, N>& views, std::size_t mains, Pick pick) {
+  auto best = pick.template operator()<KnowingNothing>();
+  Mixes::each([&]<class Known>() {
+    best = Known::holds(views, mains) ? pick.template operator()<Known>() : best;
+  });
+  return best;
 }
 
 inline constexpr int sweep_threads = 256;
@@ -118,15 +158,25 @@ class Sweep {
   /// Calls visit(lines, piece) for each of this thread's pieces.
   template <class Visit>
   TY_DEVICE void each(Visit visit) const {
+    each([](std::array<Line, N>& /*lines*/) {}, visit);
+  }
+
+  /// The same, after locate(lines) has moved them.
+  template <class Locate, class Visit>
+  TY_DEVICE void each(Locate locate, Visit visit) const {
+    std::array<Line, N> lines = rows[row() < rows.count ? row() : 0];
+    const std::int64_t tile = blockIdx.x % static_cast<unsigned>(tiles_);
+    const std::int64_t first = tile * passes_ * lanes_ * chunk_length;
+    const std::int64_t end = std::min(first + (passes_ * lanes_ * chunk_length), rows.length);
+    ptx::await_turn();
     if (row() >= rows.count) {
       return;
     }
-    const std::array<Line, N> lines = rows[row()];
-    const std::int64_t tile = blockIdx.x % static_cast<unsigned>(tiles_);
-    std::int64_t column = ((tile * passes_ * lanes_) + threadIdx.x) * chunk_length;
-    TY_KEEP_LOOP for (int pass = 0; pass < passes_ && column < rows.length; ++pass) {
-      visit(lines, Piece::at(column, rows.length));
-      column += std::int64_t{lanes_} * chunk_length;
+    locate(lines);
+
+    TY_KEEP_LOOP for (std::int64_t column = first + (threadIdx.x * chunk_length); column < end;
+                      column += lanes_ * chunk_length) {
+      visit(lines, Piece::at(column, end));
     }
   }
 

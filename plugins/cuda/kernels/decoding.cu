@@ -1,8 +1,8 @@
 // dequantize, and embedding from a block format, straight to the result's dtype.
 //
-// Each thread decodes one group into shared memory. Its warp then writes those groups out together,
+// Each thread decodes 32 values into shared memory. Its warp then writes those runs out together,
 // a chunk to a lane, so that neighbouring lanes write neighbouring 16 bytes. In a view that cuts
-// through blocks, a thread keeps only one value of its group.
+// through blocks, a thread keeps only one of its values.
 #include "device/faults.cuh"
 #include "device/weights.cuh"
 #include "kernels/kernels.hpp"
@@ -11,13 +11,15 @@ namespace tensoryard::cuda {
 namespace {
 
 constexpr int threads = 128;
+constexpr int run = 32;  // every block is a multiple of it
+constexpr unsigned run_chunks = run / chunk_length;
 using Results = Floats::With<double>;
 
 struct Decoding {
   Rows<3> rows;  // the result, the source, and ids if any
   Lookup lookup;
   Weights weights;
-  int span;  // values to a thread: a group, or one
+  int span;  // values to a thread: a run, or one
   std::int64_t spans_per_row;
 };
 
@@ -27,20 +29,20 @@ struct Staged {
 };
 
 struct Stage {
-  std::array<Staged, threads> groups;
+  std::array<Staged, threads> runs;
   std::array<std::int64_t, threads> targets;  // in the result; negative for nothing to write
 };
 
 /// The same for every format.
-TY_DEVICE void write_out(const Stage& stage, const Line& result, int chunks_per_group) {
+TY_DEVICE void write_out(const Stage& stage, const Line& result) {
   const unsigned lane = threadIdx.x % warp_lanes;
-  TY_KEEP_LOOP for (int turn = 0; turn < chunks_per_group; ++turn) {
+  TY_KEEP_LOOP for (unsigned turn = 0; turn < run_chunks; ++turn) {
     const unsigned chunk = (turn * warp_lanes) + lane;
-    const unsigned owner = threadIdx.x - lane + (chunk / chunks_per_group);
-    const unsigned part = chunk % chunks_per_group;
+    const unsigned owner = threadIdx.x - lane + (chunk / run_chunks);
+    const unsigned part = chunk % run_chunks;
     if (const std::int64_t target = stage.targets[owner]; target >= 0) {
-      const Vector<float, 4> low = stage.groups[owner].quads[2 * part];
-      const Vector<float, 4> high = stage.groups[owner].quads[(2 * part) + 1];
+      const Vector<float, 4> low = stage.runs[owner].quads[2 * part];
+      const Vector<float, 4> high = stage.runs[owner].quads[(2 * part) + 1];
       store<Results>(
           result.moved(target), {part * chunk_length, chunk_length},
           Chunk<float>{low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]});
@@ -52,12 +54,13 @@ template <class Block>
 __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decoding job) {
   constexpr int group = Panels<Block>::group;
   auto& stage = ptx::shared<Stage>();
-  auto& quads = stage.groups[threadIdx.x].quads;
+  auto& quads = stage.runs[threadIdx.x].quads;
   const auto& [result, source, ids] = job.rows.lines;
   const std::int64_t row = thread_item() / job.spans_per_row;
   const std::int64_t column = thread_item() % job.spans_per_row * job.span;
 
   stage.targets[threadIdx.x] = -1;
+  ptx::await_turn();
   if (row < job.rows.count) {
     const auto offsets = job.rows.offsets(row);
     const std::int64_t id = ids ? read<std::int64_t, Integers>(ids.moved(offsets[2]), 0) : 0;
@@ -70,24 +73,27 @@ __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decodi
         job.lookup.refuse(job.rows);
       }
     } else {
-      const Decoder<Block> decoder = job.weights.group<Block>(element);
-      TY_UNROLL for (int quad = 0; quad < group / 4; ++quad) { quads[quad] = decoder.quad(quad); }
+      const auto groups = job.weights.groups<Block, run / group>(
+          [&](int at) { return (element / run * run) + (at * group); });
+      TY_UNROLL for (int quad = 0; quad < run / 4; ++quad) {
+        quads[quad] = Decoder<Block>(groups[4 * quad / group]).quad(quad % (group / 4));
+      }
     }
     const std::int64_t target = offsets[0] + (column * result.step);
     if (job.span == 1) {
-      write<Results>(result.moved(target), 0, quads[element % group / 4][element % 4]);
+      write<Results>(result.moved(target), 0, quads[element % run / 4][element % 4]);
     } else {
       stage.targets[threadIdx.x] = target;
     }
   }
   __syncwarp();
-  write_out(stage, result, group / chunk_length);
+  write_out(stage, result);
 }
 
 void launch_decode(const sdk::Call& call, sdk::View source, const Rows<3>& rows,
                    const Lookup& lookup) {
+  const int span = is_in_runs(source, run) ? run : 1;
   formats::visit_format(source.dtype(), [&]<class Block>() {
-    const int span = is_in_runs(source, Block::format.group) ? Block::format.group : 1;
     launch(call, decode<Block>, thread_each(rows.count * rows.length / span, threads),
            {rows, lookup, Weights::of(source), span, rows.length / span});
   });

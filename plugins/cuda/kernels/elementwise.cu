@@ -68,11 +68,6 @@ void add_row(sdk::Kernels& kernels, const Formula& formula, sdk::Run run) {
 
 }  // namespace
 
-void add_into(const sdk::Call& call, sdk::View a, sdk::View b, sdk::View target) {
-  const Sweep sweep(call, Rows<3>::merged({target, a, b}));
-  launch(call, map_floats<Add>, sweep.grid(), {sweep, {}, target.dtype()});
-}
-
 void add_elementwise(sdk::Kernels& kernels) {
   All::each([&]<class Op>() {
     add_row<Floats>(kernels, {Op::name, Op::arity, Op::kind}, run_floats<Op>);

@@ -50,8 +50,6 @@ void arange(const sdk::Call& call) {
 
 }  // namespace
 
-const void* any_kernel() { return reinterpret_cast<const void*>(repeat); }
-
 void fill_with(const sdk::Call& call, const TyValue& value, sdk::View target) {
   Fill job{Sweep(call, Rows<1>::merged({target}))};
   sdk::visit_dense(target.dtype(), [&]<class T>() {

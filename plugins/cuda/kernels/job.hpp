@@ -15,25 +15,30 @@ class Job {
   Job(const sdk::Call& call, bool runs) : call(call), runs(runs) {}
 
   /// Null in a rehearsal.
-  std::byte* take(std::int64_t bytes) {
+  template <class T = std::byte>
+  T* take(std::int64_t count) {
     constexpr std::int64_t alignment = 256;
+    const std::int64_t bytes = count * std::int64_t{sizeof(T)};
     const std::int64_t first = std::exchange(used_, used_ + sdk::round_up(bytes, alignment));
-    return runs ? call.scratch() + first : nullptr;
+    return runs ? reinterpret_cast<T*>(call.scratch() + first) : nullptr;
   }
 
   /// A row-major tensor in the shape of `like`, valid while the job lives.
   TyTensor temporary(sdk::View like, Dtype dtype) {
-    TyStorage& storage = storages_.at(temporaries_++);
-    storage = {.size = sizeof(TyStorage), .dtype = static_cast<TyDtype>(dtype)};
-    storage.bytes = byte_size(dtype, like.count());
-    storage.buffer = take(storage.bytes);
-    TyTensor tensor = like.raw();
-    tensor.storage = &storage;
-    tensor.offset = 0;
-    for (std::int64_t axis = tensor.rank - 1, stride = 1; axis >= 0; --axis) {
-      tensor.strides[axis] = std::exchange(stride, stride * tensor.shape[axis]);
-    }
-    return tensor;
+    return placed(like,
+                  {.bytes = byte_size(dtype, like.count()), .dtype = static_cast<TyDtype>(dtype)});
+  }
+
+  /// Room for rows like those of `like` in the panel packing.
+  TyTensor packed_temporary(sdk::View like) {
+    const std::int64_t columns = like.extent(-1);
+    const std::int64_t rows = like.count() / columns;
+    return placed(like, {.bytes = packed_bytes(like.dtype(), rows, columns),
+                         .dtype = static_cast<TyDtype>(like.dtype()),
+                         .matrices = 1,
+                         .rows = rows,
+                         .columns = columns,
+                         .packing = panel_packing});
   }
 
   void cast(sdk::View source, sdk::View target) const {
@@ -65,6 +70,19 @@ class Job {
   const bool runs;
 
  private:
+  TyTensor placed(sdk::View like, const TyStorage& wanted) {
+    TyStorage& storage = storages_.at(temporaries_++) = wanted;
+    storage.size = sizeof storage;
+    storage.buffer = take(storage.bytes);
+    TyTensor tensor = like.raw();
+    tensor.storage = &storage;
+    tensor.offset = 0;
+    for (std::int64_t axis = tensor.rank - 1, stride = 1; axis >= 0; --axis) {
+      tensor.strides[axis] = std::exchange(stride, stride * tensor.shape[axis]);
+    }
+    return tensor;
+  }
+
   std::array<TyStorage, 4> storages_;
   std::size_t temporaries_ = 0;
   std::int64_t used_ = 0;

@@ -1,159 +1,200 @@
 // Quantized `linear` for few rows of x, on tensor cores, over packed weights.
 //
 // The time goes into reading the weights, so each is read once, straight into the registers that
-// `mma` wants it in, a step ahead of its use. Weights take the instruction's 16-row side and x its
-// 8-column side, so 1 to 8 rows of x cost the same. A code becomes its exact level in bf16 with a
-// mask and one subtraction; scales and offsets are applied to each group's sums in f32.
+// `mma` wants it in. Weights take the instruction's 16-row side and x its 8-column side, so 1 to 8
+// rows of x cost the same. It multiplies exact levels; scales and offsets are applied to each
+// group's sums in f32.
 //
 // A block takes one panel. Its warps take turns along K, and add their sums in a fixed order.
 #include <bit>
 
 #include "device/linear.cuh"
-#include "device/step.cuh"
+#include "device/panel_reader.cuh"
 
 namespace tensoryard::cuda {
 namespace {
 
-constexpr int tile_rows = 8;  // of x
+constexpr int tile_rows = 8;    // of x
+constexpr int most_warps = 16;  // as many as a processor has registers for
 
 /// A lane's sums for one tile of x: its four rows of w, each by two rows of x.
 using Sums = std::array<std::array<float, 4>, 2>;
+using Words = Vector<std::uint32_t, 4>;
 
-/// Adds one group of a step. `x` points to this lane's columns of the step's first group.
+/// A warp's shared memory: a step of a tile of x, and in the end its sums. Rows of 36 words put
+/// the accesses to both on different banks.
+using Tray = std::array<std::array<Words, 9>, tile_rows>;
+
+/// The `b` operands of two slices.
+using Operands = std::array<std::array<std::uint32_t, 2>, 2>;
+
+/// A warp's steps of x, on their way through shared memory to the tensor cores. Rows past the last
+/// repeat it, and their sums are dropped. Columns past the last repeat too, and meet zeros in w.
+template <std::size_t Tiles>
+class Inputs {
+ public:
+  TY_DEVICE Inputs(const Linear& job, const Batch& batch, unsigned warp)
+      : first_(reinterpret_cast<const Words*>(job.x.moved(batch.first_row * job.x_pitch).first)),
+        pitch_(static_cast<unsigned>(job.x_pitch / chunk_length)),
+        last_row_(batch.rows - 1),
+        last_chunk_(static_cast<unsigned>(job.depth / chunk_length) - 1),
+        older_(reinterpret_cast<Tray*>(ptx::requested_shared()) + (2 * Tiles * warp)),
+        newer_(older_ + Tiles) {
+    ptx::keep(first_);
+  }
+
+  /// Starts on a step, and waits for the one before. Eight neighbouring lanes read a row.
+  TY_DEVICE void request(unsigned step) {
+    const unsigned chunk = std::min((step * 8) + (threadIdx.x % 8), last_chunk_);
+    TY_UNROLL for (unsigned first = 0; first < Tiles * tile_rows; first += 4) {
+      const unsigned row = threadIdx.x / 8;
+      ptx::start_copy(&older_[first / tile_rows][(first % tile_rows) + row][threadIdx.x % 8],
+                      first_ + ((std::min(first + row, last_row_) * pitch_) + chunk));
+    }
+    ptx::await_copies<1>();
+    __syncwarp();
+    std::swap(older_, newer_);
+  }
+
+  /// For the first or second 32 columns of the step that has come.
+  [[nodiscard]] TY_DEVICE std::array<Operands, Tiles> operands(unsigned half) const {
+    std::array<Operands, Tiles> all;
+    TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
+      const Words& row = older_[tile][threadIdx.x % 8][(4 * half) + (threadIdx.x / 8)];
+      all[tile] = sdk::bits_as<Operands>(ptx::load_matrices(&row));
+    }
+    return all;
+  }
+
+ private:
+  const Words* first_;
+  unsigned pitch_, last_row_, last_chunk_;
+  Tray *older_, *newer_;
+};
+
 template <class Block, std::size_t Tiles>
-TY_DEVICE void add_group(const Step<Block>& step, int group, bool is_padding,
-                         const std::array<const Bfloat16*, Tiles>& x, unsigned column,
+TY_DEVICE void add_group(const Step<Block>& step, int group, const std::array<Operands, Tiles>& x,
                          std::array<Sums, Tiles>& sums) {
-  constexpr int slices = Panels<Block>::group_slices;
-  using Columns = Vector<std::array<std::uint32_t, 2>, slices>;
-  TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
-    const Columns b = is_padding ? Columns{} : *reinterpret_cast<const Columns*>(x[tile] + column);
-    std::array<float, 4> x_sums{};
-    Sums dots{};
-    TY_UNROLL for (int slice = 0; slice < slices; ++slice) {
-      ptx::mma_bf16(dots[0], step.fragment(0, (group * slices) + slice), b[slice]);
-      ptx::mma_bf16(dots[1], step.fragment(1, (group * slices) + slice), b[slice]);
-      if constexpr (Panels<Block>::has_offsets) {
-        ptx::mma_bf16(x_sums, {pair_of_ones, pair_of_ones, pair_of_ones, pair_of_ones}, b[slice]);
+  constexpr bool has_shifts = Panels<Block>::has_offset_units;
+  std::array<Sums, Tiles> dots{};
+  std::array<std::array<float, 4>, Tiles> x_sums{};
+  const std::array scales = from_mates(step.scale(group));
+  std::array<float, lane_rows> shifts{};
+  if constexpr (has_shifts) {
+    shifts = from_mates(step.shift(group));
+  }
+  const auto biases = step.biases(group);
+  TY_UNROLL for (int at = 0; at < Panels<Block>::group_slices; ++at) {
+    const int slice = (group * Panels<Block>::group_slices) + at;
+    const Fragments levels = step.levels(slice, biases);
+    TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
+      ptx::mma_bf16(dots[tile][0], levels[0], x[tile][slice % 2]);
+      ptx::mma_bf16(dots[tile][1], levels[1], x[tile][slice % 2]);
+      if constexpr (has_shifts) {
+        const std::uint32_t ones = in_register(pair_of(1 / level_factor));
+        ptx::mma_bf16(x_sums[tile], {ones, ones, ones, ones}, x[tile][slice % 2]);
       }
     }
-    TY_UNROLL for (int at = 0; at < 2 * lane_rows; ++at) {
-      float& sum = sums[tile][at / 4][at % 4];
-      sum = fmaf(step.scale(group, at / 2), dots[at / 4][at % 4], sum);
-      if constexpr (Panels<Block>::has_offsets) {
-        sum = fmaf(-step.offset(group, at / 2), x_sums[at % 2], sum);
-      }
+  }
+  const auto add = [&](const std::array<float, lane_rows>& factors, auto term) {
+    TY_UNROLL for (std::size_t at = 0; at < 8 * Tiles; ++at) {
+      float& sum = sums[at / 8][at / 4 % 2][at % 4];
+      sum = fmaf(factors[at % 8 / 2], term(at / 8, at % 8), sum);
     }
+  };
+  add(scales, [&](int tile, int at) { return dots[tile][at / 4][at % 4]; });
+  if constexpr (has_shifts) {
+    add(shifts, [&](int tile, int at) { return x_sums[tile][at % 2]; });
   }
 }
 
-constexpr int most_warps = 16;
-
-/// Rows of 36 put a warp's writes on 32 different banks.
-using WarpSums = std::array<std::array<std::array<float, panel_rows + 4>, tile_rows>, most_warps>;
-
-TY_DEVICE void finish_tile(const Linear& job, const Sums& sums, std::int64_t first_row,
-                           std::int64_t first_output) {
-  auto& by_warp = ptx::shared<WarpSums>();
+/// Adds the warps' sums through their trays, and writes them out.
+template <std::size_t Tiles>
+TY_DEVICE void finish(const Linear& job, const Batch& batch, std::int64_t first_output,
+                      const std::array<Sums, Tiles>& sums) {
+  using WarpSums = std::array<std::array<float, panel_rows + 4>, 2 * Tiles * tile_rows>;
+  static_assert(sizeof(WarpSums) == 2 * Tiles * sizeof(Tray));
+  auto* const by_warp = reinterpret_cast<WarpSums*>(ptx::requested_shared());
   const unsigned lane = threadIdx.x;
-  TY_UNROLL for (int at = 0; at < 2 * lane_rows; ++at) {
-    by_warp[threadIdx.y][(lane % 4 * 2) + (at % 2)][(lane / 4) + (at / 2 * 8)] =
-        sums[at / 4][at % 4];
+  ptx::await_copies<0>();
+  __syncwarp();
+  TY_UNROLL for (std::size_t at = 0; at < 8 * Tiles; ++at) {
+    by_warp[threadIdx.y][(at / 8 * tile_rows) + (lane % 4 * 2) + (at % 2)]
+           [(lane / 4) + (at % 8 / 2 * 8)] = sums[at / 8][at / 4 % 2][at % 4];
   }
   __syncthreads();
-  TY_KEEP_LOOP for (unsigned row = threadIdx.y; row < tile_rows; row += blockDim.y) {
+  TY_KEEP_LOOP for (int row = threadIdx.y; row < batch.rows; row += blockDim.y) {
     float total = 0;
-    TY_KEEP_LOOP for (unsigned warp = 0; warp < blockDim.y; ++warp) {
-      total += by_warp[warp][row][lane];
+    TY_UNROLL for (unsigned warp = 0; warp < most_warps; ++warp) {
+      total += warp < blockDim.y ? by_warp[warp][row][lane] : 0;
     }
-    job.finish(first_row + row, first_output + lane, total);
+    job.finish(batch, row, first_output + lane, total * level_factor);
   }
-  __syncthreads();
 }
 
 struct Product {
   Linear linear;
-  std::int64_t first_row;  // of w's view, in its storage
-  unsigned batches;        // of x's rows; they are neighbours in the grid, and share w through L2
+  PanelRange panels;
 };
 
-/// More sums need more registers, and so leave room for fewer warps.
-constexpr int most_threads_with(std::size_t tiles) {
-  return warp_lanes * (tiles == 1 ? most_warps : most_warps / 2);
+/// The widest steps need more registers, and so leave room for fewer warps.
+template <class Block>
+constexpr int most_warps_with(std::size_t tiles) {
+  return tiles == 2 && Panels<Block>::bits == 8 && Panels<Block>::group == 16 ? most_warps / 2
+                                                                              : most_warps;
 }
 
-/// Two tiles fit in half of a processor's registers, unless the format has offsets.
 template <class Block, std::size_t Tiles>
-constexpr int least_blocks = Tiles == 2 && !Panels<Block>::has_offsets ? 2 : 1;
-
-template <class Block, std::size_t Tiles>
-__global__ __launch_bounds__(most_threads_with(Tiles), (least_blocks<Block, Tiles>)) void multiply(
-    const __grid_constant__ Product product) {
-  using Packed = Panels<Block>;
+__global__ __launch_bounds__(warp_lanes* most_warps_with<Block>(Tiles),
+                             1) void multiply(const __grid_constant__ Product product) {
   if (!ptx::has_bf16()) {
     return;  // never launched there, and so compiled to nothing
   }
   const Linear& job = product.linear;
-  const Packed panels{job.weights.base, job.weights.layout};
-  const int lane = static_cast<int>(threadIdx.x);
-  const std::int64_t panel = (product.first_row / panel_rows) + (blockIdx.x / product.batches);
-  const std::int64_t first_row = blockIdx.x % product.batches * Tiles * tile_rows;
-  const auto steps = static_cast<unsigned>(panels.layout.steps);
-
-  std::array<const Bfloat16*, Tiles> x;
-  TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
-    x[tile] = job.row(first_row + (tile * tile_rows) + (lane / 4)) + (lane % 4 * Packed::group / 4);
+  const Batch batch = job.batch();
+  if (batch.rows == 0) {
+    return;
   }
+  const unsigned warp = uniform_warp();
+  const PanelReader<Block> reader(job.weights.panel(product.panels.at(batch, job.part())), warp,
+                                  product.panels.steps - 1, blockDim.y);
+  Inputs<Tiles> x(job, batch, warp);
+  ptx::await_turn();
 
+  x.request(warp);
   std::array<Sums, Tiles> sums{};
-  Step<Block> next(panels, (panel * steps) + threadIdx.y, lane);
-  TY_KEEP_LOOP for (unsigned index = threadIdx.y; index < steps; index += blockDim.y) {
-    const Step<Block> step = next;
-    if (index + blockDim.y < steps) {
-      next = Step<Block>(panels, (panel * steps) + index + blockDim.y, lane);
+  reader.each([&](const Step<Block>& step, unsigned next) {
+    x.request(next);
+    constexpr int half_groups = Panels<Block>::step_groups / 2;
+    TY_UNROLL for (int half = 0; half < 2; ++half) {
+      const std::array<Operands, Tiles> operands = x.operands(half);
+      TY_UNROLL for (int group = 0; group < half_groups; ++group) {
+        add_group(step, (half * half_groups) + group, operands, sums);
+      }
     }
-    TY_UNROLL for (int group = 0; group < Packed::step_groups; ++group) {
-      const unsigned column = (index * step_columns) + (group * Packed::group);
-      const bool is_padding = Packed::length < step_columns && group > 0 && column >= job.depth;
-      add_group(step, group, is_padding, x, column, sums);
-    }
-  }
-
-  TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
-    finish_tile(job, sums[tile], first_row + (tile * tile_rows),
-                (panel * panel_rows) - product.first_row);
-  }
-}
-
-template <class Block, std::size_t Tiles>
-void launch_tiles(const sdk::Call& call, const Linear& job) {
-  constexpr std::int64_t busy_warps = 16;  // as many as a processor has registers for
-  const std::int64_t first_row = job.first_weight / job.depth;
-  const std::int64_t batches = sdk::ceil_div(job.x.rows, Tiles * tile_rows);
-  const std::int64_t blocks =
-      batches * sdk::ceil_div((first_row % panel_rows) + job.outputs, panel_rows);
-  const std::int64_t wanted =
-      std::clamp(busy_warps * device_of(call).properties.processors / blocks, 4L,
-                 std::int64_t{most_threads_with(Tiles) / warp_lanes});
-  const auto warps = std::bit_floor<unsigned>(std::min(wanted, job.weights.layout.steps));
-  launch(call, multiply<Block, Tiles>, {blocks, warp_lanes, static_cast<int>(warps)},
-         {job, first_row, static_cast<unsigned>(batches)});
+  });
+  finish(job, batch, (job.part() * panel_rows) - product.panels.rows_before, sums);
 }
 
 }  // namespace
 
-void multiply_panels(const sdk::Call& call, const Activations& x) {
-  const Linear job = Linear::of(call, x);
-  formats::visit_format(call.operand(1).dtype(), [&]<class Block>() {
-    if (x.rows <= tile_rows) {
-      launch_tiles<Block, 1>(call, job);
-    } else if (x.rows <= 2L * tile_rows) {
-      launch_tiles<Block, 2>(call, job);
-    } else {
-      // Short groups with offsets leave no registers for four tiles.
-      constexpr bool is_crowded = Panels<Block>::group == 16 && Panels<Block>::has_offsets;
-      launch_tiles<Block, (is_crowded ? 2 : 4)>(call, job);
-    }
+void multiply_panels(const sdk::Call& call, const Factors& factors) {
+  const int tiles = factors.wanted_rows() <= tile_rows ? 1 : 2;
+  const Linear job = Linear::of(factors, tiles * tile_rows);
+  const PanelRange panels = PanelRange::of(job);
+  const std::int64_t blocks = job.blocks(panels.count);
+  const std::int64_t turns = sdk::ceil_div(blocks, device_of(call).properties.processors);
+  formats::visit_format(factors.w.dtype(), [&]<class Block>() {
+    const std::int64_t room = most_warps_with<Block>(tiles);
+    const auto warps = static_cast<int>(
+        std::bit_floor<unsigned>(std::min<std::int64_t>(std::max(room / turns, 4L), panels.steps)));
+    launch(call, tiles == 1 ? multiply<Block, 1> : multiply<Block, 2>,
+           {.blocks = blocks,
+            .threads_x = warp_lanes,
+            .threads_y = warps,
+            .shared_bytes = 2 * sizeof(Tray) * tiles * warps,
+            .most_resident = turns * warps <= room ? static_cast<int>(turns) : 0},
+           {job, panels});
   });
 }
 

@@ -6,40 +6,61 @@
 namespace tensoryard::cuda {
 namespace {
 
+// In each formula, the first `mains` of the result and the operands are as a rule in one dtype.
+
 struct Modulate {
-  template <class T>
-  TY_DEVICE static T apply(const T& x, const T& scale, const T& shift) {
+  static constexpr std::size_t mains = 2, arity = 3;
+  TY_DEVICE static Typed apply(const std::array<Typed, arity>& given, Dtype /*result*/) {
+    const auto& [x, scale, shift] = given;
     return modulated(x, scale, shift);
   }
 };
 
 struct GatedResidual {
-  template <class T>
-  TY_DEVICE static T apply(const T& x, const T& update, const T& gate) {
+  static constexpr std::size_t mains = 3, arity = 3;
+  TY_DEVICE static Typed apply(const std::array<Typed, arity>& given, Dtype /*result*/) {
+    const auto& [x, update, gate] = given;
     return x + (update * gate);
   }
 };
 
-template <class Formula, class Set>
-__global__ __launch_bounds__(sweep_threads) void blend(const __grid_constant__ Sweep<4> sweep) {
-  sweep.each([&](const std::array<Line, 4>& lines, Piece piece) {
-    const auto& [result, a, b, c] = lines;
-    const std::array raw{fetch<Set>(a, piece), fetch<Set>(b, piece), fetch<Set>(c, piece)};
-    const auto blended = Formula::apply(Typed<Set>::from(raw[0], a), Typed<Set>::from(raw[1], b),
-                                        Typed<Set>::from(raw[2], c));
-    store<Set>(result, piece, blended.values);
+struct AdaValues {
+  static constexpr std::size_t mains = 2, arity = 2;
+  TY_DEVICE static Typed apply(const std::array<Typed, arity>& given, Dtype result) {
+    const auto& [timestep, table] = given;
+    return table.as(result) + timestep.as(result);
+  }
+};
+
+template <class Formula, class Known>
+__global__ __launch_bounds__(sweep_threads) void blend(
+    const __grid_constant__ Sweep<Formula::arity + 1> sweep) {
+  using Set = typename Known::Set;
+  sweep.each([&](const auto& found, Piece piece) {
+    const auto lines = Known::tell(found, Formula::mains);
+    std::array<Typed, Formula::arity> given;
+    TY_UNROLL for (std::size_t index = 0; index < Formula::arity; ++index) {
+      given[index] = fetch_typed<Set>(lines[index + 1], piece);
+    }
+    put<Set>(lines[0], piece, Formula::apply(given, lines[0].dtype).as(lines[0].dtype).raw);
   });
 }
 
 template <class Formula>
-void run(const sdk::Call& call) {
-  const std::array views{call.result(), call.operand(0), call.operand(1), call.operand(2)};
-  const Sweep sweep(call, Rows<4>::merged(views));
-  launch(call, with_tightest_set(views, []<class Set>(Set) { return blend<Formula, Set>; }),
+void launch_blend(const sdk::Call& call, const std::array<sdk::View, Formula::arity + 1>& views) {
+  const Sweep sweep(call, Rows<Formula::arity + 1>::merged(views));
+  launch(call,
+         best_known<UsualMixes>(views, Formula::mains,
+                                [&]<class Known>() { return blend<Formula, Known>; }),
          sweep.grid(), sweep);
 }
 
-/// An `add` of two views in the result's shape.
+template <class Formula>
+void run(const sdk::Call& call) {
+  launch_blend<Formula>(call, {call.result(), call.operand(0), call.operand(1), call.operand(2)});
+}
+
+/// Views both operands in the result's shape.
 void ada_values(const sdk::Call& call) {
   const sdk::View table = call.operand(0);
   const sdk::View timestep = call.operand(1);
@@ -54,7 +75,7 @@ void ada_values(const sdk::Call& call) {
   };
   TyTensor parts = shaped(timestep, table.extent(1) * timestep.stride(-1));
   std::copy_n(timestep.raw().strides, timestep.rank(), parts.strides + 1);
-  add_into(call, shaped(table, table.stride(0)), parts, call.result());
+  launch_blend<AdaValues>(call, {call.result(), parts, shaped(table, table.stride(0))});
 }
 
 }  // namespace

@@ -28,16 +28,19 @@ struct Cast {
 
 template <class Way>
 __global__ __launch_bounds__(sweep_threads, 4) void move(const __grid_constant__ Move job) {
-  bool found_bad_id = false;
-  job.sweep.each([&](const std::array<Line, 3>& lines, Piece piece) {
-    const auto& [target, source, ids] = lines;
+  bool is_bad = false;
+  bool reports = false;
+  const auto look_up = [&](std::array<Line, 3>& lines) {
+    auto& [target, source, ids] = lines;
     const std::int64_t id = ids ? read<std::int64_t, Integers>(ids, 0) : 0;
-    const bool is_bad = ids && !job.lookup.has(id);
-    found_bad_id |= is_bad && piece.column == 0;
-    Way::apply(source.moved(is_bad ? 0 : id * job.lookup.row_stride),
-               {piece.column, is_bad ? 0 : piece.count}, target, piece);
+    is_bad = ids && !job.lookup.has(id);
+    source = source.moved(is_bad ? 0 : id * job.lookup.row_stride);
+  };
+  job.sweep.each(look_up, [&](const std::array<Line, 3>& lines, Piece piece) {
+    reports |= is_bad && piece.column == 0;
+    Way::apply(lines[1], {piece.column, is_bad ? 0 : piece.count}, lines[0], piece);
   });
-  if (found_bad_id) {
+  if (reports) {
     job.lookup.refuse(job.sweep.rows);
   }
 }
@@ -85,6 +88,11 @@ void cast_into(const sdk::Call& call, sdk::View source, sdk::View target) {
   if (!transpose_into(call, source, target)) {
     launch_move(call, Rows<3>::merged({target, source}), {});
   }
+}
+
+void gather_into(const sdk::Call& call, sdk::View source, sdk::View starts, sdk::View target) {
+  launch_move(call, Lookup::rows_of(target, source, 0, starts),
+              {.table_rows = INT64_MAX, .row_stride = 1});
 }
 
 void add_movement(sdk::Kernels& kernels) {

@@ -7,7 +7,7 @@ namespace tensoryard::cuda {
 namespace {
 
 using sdk::elementwise::Add;
-using sdk::elementwise::Maximum;
+
 using sdk::elementwise::Mul;
 
 struct Norm {
@@ -54,10 +54,19 @@ TY_DEVICE Moments moments_of(const HeldRow<Set>& row, const Norm& job, float zoo
   return moments;
 }
 
-template <bool Modulates, class Set>
-__global__ __launch_bounds__(most_row_threads, 1) void normalize(const __grid_constant__ Norm job) {
+/// The result and x.
+constexpr std::size_t mains = 2;
+
+/// With 16-bit rows and few operands, two of the largest blocks fit in a processor's registers.
+template <class Known, bool Modulates = false>
+constexpr int least_blocks = Known::is_narrow && !Modulates ? 2 : 1;
+
+template <bool Modulates, class Known>
+__global__ __launch_bounds__(most_row_threads, (least_blocks<Known, Modulates>)) void normalize(
+    const __grid_constant__ Norm job) {
+  using Set = typename Known::Set;
   const bool has_row = held_index() < job.rows.count;
-  const std::array<Line, 6> lines = job.rows[has_row ? held_index() : 0];
+  const std::array<Line, 6> lines = Known::tell(job.rows[has_row ? held_index() : 0], mains);
   const HeldRow<Set> row(lines[1], has_row ? job.rows.length : 0);
 
   Moments moments = moments_of(row, job, 1);
@@ -74,40 +83,46 @@ __global__ __launch_bounds__(most_row_threads, 1) void normalize(const __grid_co
     apply_if_given<Mul, Set>(weight, piece, values);
     apply_if_given<Add, Set>(bias, piece, values);
     if constexpr (Modulates) {
-      const std::array raw{fetch<Set>(scale, piece), fetch<Set>(shift, piece)};
-      round_to<Set>(x.dtype, values);
-      values = modulated(Typed<Set>{values, x.dtype}, Typed<Set>::from(raw[0], scale),
-                         Typed<Set>::from(raw[1], shift))
-                   .values;
+      const Typed blended =
+          modulated(Typed::rounded(values, x.dtype), fetch_typed<Set>(scale, piece),
+                    fetch_typed<Set>(shift, piece));
+      put<Set>(result, piece, blended.as(result.dtype).raw);
+    } else {
+      store<Set>(result, piece, values);
     }
-    store<Set>(result, piece, values);
   });
 }
 
-__global__ __launch_bounds__(most_row_threads) void share_out(
-    const __grid_constant__ Rows<2> rows) {
-  const bool has_row = held_index() < rows.count;
-  const std::array<Line, 2> lines = rows[has_row ? held_index() : 0];
-  const HeldRow<Floats> row(lines[1], has_row ? rows.length : 0);
+/// It skips NaN, which then spoils the row through its sum.
+struct Larger {
+  TY_DEVICE static float apply(float a, float b) { return fmaxf(a, b); }
+};
 
-  const float peak = row.fold<Maximum>(-INFINITY, [](float x) { return x; });
-  const float shift = peak == -INFINITY ? 0 : peak;
-  const float total = row.fold<Add>(0, [&](float x) { return expf(x - shift); });
+template <class Known>
+__global__ __launch_bounds__(most_row_threads, least_blocks<Known>) void share_out(
+    const __grid_constant__ Rows<2> rows) {
+  using Set = typename Known::Set;
+  const bool has_row = held_index() < rows.count;
+  const std::array<Line, 2> lines = Known::tell(rows[has_row ? held_index() : 0], mains);
+  const HeldRow<Set> row(lines[1], has_row ? rows.length : 0);
+
+  const float peak = row.template fold<Larger>(-INFINITY, std::identity{});
+  const auto powers =
+      row.with([shift = peak == -INFINITY ? 0 : peak](float x) { return expf(x - shift); });
+  const float total = powers.template fold<Add>(0, std::identity{});
   const float factor = total == 0 ? 0 : 1 / total;
 
-  row.each([&](Chunk<float> values, Piece piece) {
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
-      values[at] = expf(values[at] - shift) * factor;
-    }
-    store<Floats>(lines[0], piece, values);
+  powers.each([&](Chunk<float> values, Piece piece) {
+    TY_UNROLL for (float& value : values) { value *= factor; }
+    store<Set>(lines[0], piece, values);
   });
 }
 
 template <bool Modulates>
 void launch_norm(const sdk::Call& call, const Rows<6>::Views& views, bool centres) {
   const auto rows = Rows<6>::along_last(views);
-  const auto kernel =
-      with_tightest_set(views, []<class Set>(Set) { return normalize<Modulates, Set>; });
+  const auto kernel = best_known<UsualMixes>(
+      views, mains, [&]<class Known>() { return normalize<Modulates, Known>; });
   launch(call, kernel, held_grid(rows.count, rows.length),
          {rows, static_cast<float>(call.option(0).real), centres});
 }
@@ -129,8 +144,10 @@ void softmax(const sdk::Call& call) {
   const auto axis = static_cast<int>(call.option(0).integer);
   const TyTensor result = call.result().with_last(axis);
   const TyTensor x = call.operand(0).with_last(axis);
-  const auto rows = Rows<2>::along_last({result, x});
-  launch(call, share_out, held_grid(rows.count, rows.length), rows);
+  const Rows<2>::Views views{result, x};
+  const auto rows = Rows<2>::along_last(views);
+  launch(call, best_known<SameMixes>(views, mains, [&]<class Known>() { return share_out<Known>; }),
+         held_grid(rows.count, rows.length), rows);
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ TY_DEVICE bool quantize_block(const Rows<3>& rows, std::int64_t row, std::int64_
 __global__ __launch_bounds__(threads) void quantize_q8_0(const __grid_constant__ Quantizing job) {
   const std::int64_t row = thread_item() * block_length / job.rows.length;
   const std::int64_t column = thread_item() * block_length % job.rows.length;
+  ptx::await_turn();
   if (row >= job.rows.count) {
     return;
   }

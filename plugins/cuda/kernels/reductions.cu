@@ -99,6 +99,7 @@ __global__ __launch_bounds__(threads, 3) void reduce(const __grid_constant__ Red
   auto* const parts = static_cast<State*>(job.parts);
 
   State state{};
+  ptx::await_turn();
   const std::int64_t items = job.parts_to_merge > 0 ? job.parts_to_merge : job.chunks;
   for (std::int64_t item = (blockIdx.y * members) + member; has_output && item < items;
        item += std::int64_t{gridDim.y} * members) {

@@ -30,6 +30,7 @@ __global__ __launch_bounds__(side* warps,
   const Bits* const source = reinterpret_cast<const Bits*>(job.source) + offsets[1];
 
   const unsigned lane = threadIdx.x;
+  ptx::await_turn();
   TY_UNROLL for (unsigned turn = 0; turn < side / warps; ++turn) {
     if (const unsigned at = (turn * warps) + threadIdx.y;
         column + at < job.columns && row + lane < job.rows) {

@@ -16,8 +16,11 @@ struct Properties {
   int architecture;
   int processors;
   std::int64_t memory;
+  std::size_t shared_bytes;  ///< of a processor
+  bool has_warp_groups;      ///< the code is for sm_90a, and not merely for sm_90
 
   [[nodiscard]] bool has_bf16() const { return architecture >= 80; }
+  [[nodiscard]] bool overlaps_launches() const { return architecture >= 90; }
 };
 
 class Device : public sdk::PeerDevice {

@@ -148,6 +148,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   const cudaError_t error = Machine::enter(__func__, [&](Machine& machine) {
     ++machine.counts.products;
     return machine.submit_kernel(stream, [=, beta = load<float>(beta)] {
+      executor::await_turn();
       // Spoils both ends of the workspace, where a neighbour in the scratch would overlap it.
       constexpr std::size_t spoiled = 4096;
       std::memset(workspace, 0xff, spoiled);

@@ -16,7 +16,8 @@ struct DeviceModel {
 };
 
 struct Setup {
-  std::vector<DeviceModel> devices{{.architecture = 80}, {.architecture = 75}};
+  std::vector<DeviceModel> devices{
+      {.architecture = 90}, {.architecture = 75}, {.architecture = 80}};
   int driver_version = CUDART_VERSION;  ///< 0 for no driver
 };
 

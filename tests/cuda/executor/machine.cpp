@@ -20,6 +20,9 @@ constexpr std::size_t most_bytes_to_poison = std::size_t{4} << 20;
 
 thread_local std::optional<Parts> reach;
 
+/// Of the work that runs now, until it awaits its turn.
+const Parts* unopened = nullptr;
+
 void set_access([[maybe_unused]] const Parts& parts, [[maybe_unused]] bool is_open) {
 #ifdef __SANITIZE_ADDRESS__
   for (const std::span<std::byte> part : parts) {
@@ -79,7 +82,20 @@ Point Machine::end_of(const std::shared_ptr<Queue>& queue) {
   return {queue, queue->done + queue->work.size()};
 }
 
+void await_turn() {
+  if (unopened != nullptr) {
+    set_access(*std::exchange(unopened, nullptr), true);
+  }
+}
+
 cudaError_t Machine::submit(cudaStream_t stream, Parts parts, std::function<void()> work) {
+  return enqueue(stream, std::move(parts), [work = std::move(work)] {
+    await_turn();
+    work();
+  });
+}
+
+cudaError_t Machine::enqueue(cudaStream_t stream, Parts parts, std::function<void()> work) {
   const std::shared_ptr<Queue> queue = queue_of(stream);
   if (health(queue->device) != cudaSuccess) {
     return health(queue->device);
@@ -89,8 +105,9 @@ cudaError_t Machine::submit(cudaStream_t stream, Parts parts, std::function<void
     return part.empty() || buffer == nullptr || buffer->device < 0;
   });
   queue->work.emplace_back([parts = std::move(parts), work = std::move(work)] {
-    set_access(parts, true);
+    unopened = &parts;
     work();
+    require(unopened == nullptr, "a kernel did not await its turn");
     set_access(parts, false);
   });
   if (queue->work.size() > deepest_queue) {
@@ -109,7 +126,7 @@ cudaError_t Machine::submit_kernel(cudaStream_t stream, std::function<void()> wo
       parts.emplace_back(const_cast<std::byte*>(first), buffer.bytes);
     }
   }
-  return submit(stream, std::move(parts), std::move(work));
+  return enqueue(stream, std::move(parts), std::move(work));
 }
 
 // NOLINTNEXTLINE(readability-make-member-function-const): the work changes the machine's memory.

@@ -78,11 +78,14 @@ class Machine {
   Counts counts;
   std::map<std::string, cudaError_t, std::less<>> failures;
   std::map<int, cudaError_t> lost;
-  std::deque<cublasLtContext> blas_handles;  ///< one may rightly be left open at exit
+  std::map<const void*, std::size_t> shared_limits;  ///< by kernel, where one was raised
+  std::deque<cublasLtContext> blas_handles;          ///< one may rightly be left open at exit
   bool is_unloading = false;
 
  private:
   cudaError_t refusal(const char* function);
+  /// `work` must call `await_turn` to open `parts`.
+  cudaError_t enqueue(cudaStream_t stream, Parts parts, std::function<void()> work);
 
   std::map<const std::byte*, Buffer> buffers_;
   std::vector<std::shared_ptr<Queue>> queues_;

@@ -24,9 +24,14 @@ inline std::uint32_t byte_perm(std::uint32_t low, std::uint32_t high, std::uint3
   return picked(0) | (picked(1) << 8) | (picked(2) << 16) | (picked(3) << 24);
 }
 
-inline std::uint32_t mask_and_flip(std::uint32_t bits, std::uint32_t mask, std::uint32_t flips) {
-  static_assert(((0xf0 & 0xcc) ^ 0xaa) == 0x6a, "lop3's table is its formula on these three bytes");
-  return (bits & mask) ^ flips;
+/// prmt with all four bits of each selector.
+inline std::uint32_t permute(std::uint32_t low, std::uint32_t high, std::uint32_t selectors) {
+  const std::uint32_t bytes = byte_perm(low, high, selectors);
+  const auto picked = [&](int at) {
+    const std::uint32_t byte = (bytes >> (8 * at)) & 0xff;
+    return ((selectors >> (4 * at)) & 8) == 0 ? byte : (byte >> 7) * 0xff;
+  };
+  return picked(0) | (picked(1) << 8) | (picked(2) << 16) | (picked(3) << 24);
 }
 
 inline float widen_f16(std::uint16_t bits) {

@@ -1,4 +1,4 @@
-// The CUDA plugin's own code, as the software devices executor:0 (sm_80) and executor:1 (sm_75).
+// The CUDA plugin's own code, as the software devices executor:0 to 2 (sm_90a, sm_75 and sm_80).
 // Each kernel is confined to the storages and the scratch of its call.
 #include "backend.hpp"
 #include "executor/control.hpp"

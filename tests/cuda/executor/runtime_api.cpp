@@ -43,7 +43,7 @@ cudaError_t queue_copy(Machine& machine, void* target, const void* source, std::
 
 }  // namespace
 
-cudaError_t executor::launch(const cudaLaunchConfig_t& config, Kernel kernel) {
+cudaError_t executor::launch(const cudaLaunchConfig_t& config, const void* address, Kernel kernel) {
   return on_device("cudaLaunchKernelEx", [&](Machine& machine) {
     const dim3 grid = config.gridDim;
     const dim3 block = config.blockDim;
@@ -53,9 +53,23 @@ cudaError_t executor::launch(const cudaLaunchConfig_t& config, Kernel kernel) {
       return cudaErrorInvalidConfiguration;
     }
     const int architecture = machine.setup.devices[Machine::current_device].architecture;
-    return machine.submit_kernel(config.stream, [=, kernel = std::move(kernel)] {
-      run_grid(grid, block, architecture, kernel);
-    });
+    Grid whole{grid, block, 1, config.dynamicSmemBytes};
+    for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+      require(architecture >= 90, "a launch has an attribute of sm_90");
+      if (attribute.id == cudaLaunchAttributeClusterDimension) {
+        const auto [x, y, z] = attribute.val.clusterDim;
+        require(x * z == 1, "only clusters along y are modelled");
+        whole.cluster = y;
+      }
+    }
+    if (!within(whole.cluster, 8) || grid.y % whole.cluster != 0) {
+      return cudaErrorInvalidClusterSize;
+    }
+    if (whole.shared_bytes > std::max(machine.shared_limits[address], std::size_t{48} << 10)) {
+      return cudaErrorInvalidValue;
+    }
+    return machine.submit_kernel(
+        config.stream, [=, kernel = std::move(kernel)] { run_grid(whole, architecture, kernel); });
   });
 }
 
@@ -90,7 +104,9 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     properties->major = model.architecture / 10;
     properties->minor = model.architecture % 10;
     properties->totalGlobalMem = model.memory;
-    properties->multiProcessorCount = 1;  // so that small tensors reach the paths for large ones
+    properties->sharedMemPerMultiprocessor = 228 << 10;
+    // One, so that small tensors reach the paths for large ones; or enough for a cluster.
+    properties->multiProcessorCount = model.architecture == 90 ? 8 : 1;
     return cudaSuccess;
   });
 }
@@ -112,8 +128,17 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   return on_device(__func__, [&](Machine& machine) {
     attributes->ptxVersion = machine.setup.devices[Machine::current_device].architecture;
+    attributes->maxThreadsPerBlock = attributes->ptxVersion == 90 ? 2 : 1;  // of the plugin's probe
     return attributes->ptxVersion >= oldest_architecture ? cudaSuccess
                                                          : cudaErrorNoKernelImageForDevice;
+  });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  return on_device(__func__, [&](Machine& machine) {
+    require(attribute == cudaFuncAttributeMaxDynamicSharedMemorySize, "an unmodelled attribute");
+    machine.shared_limits[kernel] = value;
+    return value <= 227 << 10 ? cudaSuccess : cudaErrorInvalidValue;
   });
 }
 

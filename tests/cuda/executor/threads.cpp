@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -22,35 +23,62 @@ namespace {
 constexpr int warp_lanes = 32;
 constexpr std::size_t most_shared_bytes = std::size_t{48} << 10;
 
-class Block {
- public:
-  /// Runs the block that `running` names.
-  void run(const Kernel& kernel) {
-    const dim3 size = running.block_size;
-    threads_ = size.x * size.y * size.z;
-    require(threads_ % warp_lanes == 0, "only blocks of whole warps are modelled");
-    shared_.clear();
-    choose_order();
-    unsigned ended = 0;
-    while (!ready_.empty()) {
-      const unsigned thread = current_ = ready_.back();
-      ready_.pop_back();
-      running.thread = {thread % size.x, thread / size.x % size.y, thread / size.x / size.y};
-      running.lane = static_cast<int>(thread % warp_lanes);
-      Fiber*& fiber = fibers_[thread];
-      if (fiber == nullptr) {
-        fiber = take_fiber();
-        fiber->assign(kernel);
-      }
-      if (fiber->resume()) {
-        idle_.push_back(std::exchange(fiber, nullptr));
-        ++ended;
-      }
-    }
-    require(ended == threads_, "some threads wait at a barrier or a shuffle that others skipped");
+struct Block {
+  struct Release {
+    void operator()(std::byte* bytes) const { operator delete(bytes, std::align_val_t{1024}); }
+  };
+
+  explicit Block(std::size_t bytes)
+      : requested(static_cast<std::byte*>(operator new(bytes, std::align_val_t{1024}))) {
+    std::fill_n(requested.get(), bytes, std::byte{0xff});
   }
 
-  void meet_block() { meet(at_barrier_, threads_); }
+  std::unique_ptr<std::byte, Release> requested;  // freed with the block's last thread
+  std::map<const void*, std::vector<std::byte>> shared;
+  std::vector<unsigned> at_barrier;
+  unsigned ended = 0;
+};
+
+/// One block, unless the launch says otherwise. Its threads are numbered through its blocks.
+class Cluster {
+ public:
+  void run(const Grid& grid, uint3 first, const Kernel& kernel) {
+    const dim3 size = grid.threads;
+    block_threads_ = size.x * size.y * size.z;
+    threads_ = block_threads_ * grid.cluster;
+    require(block_threads_ % warp_lanes == 0, "only blocks of whole warps are modelled");
+    require(threads_ <= fibers_.size(), "only clusters of up to 1024 threads are modelled");
+    blocks_.clear();
+    for (unsigned rank = 0; rank < grid.cluster; ++rank) {
+      blocks_.emplace_back(grid.shared_bytes);
+    }
+    choose_order();
+    while (!ready_.empty()) {
+      current_ = ready_.back();
+      ready_.pop_back();
+      const unsigned thread = current_ % block_threads_;
+      running.block = {first.x, first.y + (current_ / block_threads_), first.z};
+      running.thread = {thread % size.x, thread / size.x % size.y, thread / size.x / size.y};
+      running.lane = static_cast<int>(thread % warp_lanes);
+      resume(kernel);
+    }
+    require(std::ranges::all_of(blocks_,
+                                [&](const Block& block) { return block.ended == block_threads_; }),
+            "some threads wait at a barrier or a shuffle that others skipped");
+  }
+
+  Block& block(unsigned rank) { return blocks_.at(rank); }
+  Block& own_block() { return blocks_[current_ / block_threads_]; }
+  auto& unfinished() { return unfinished_[current_]; }
+
+  void meet_block() { meet(own_block().at_barrier, block_threads_); }
+  void meet_cluster() { meet(at_barrier_, threads_); }
+
+  void yield() {
+    require(++yields_ <= 2 * threads_, "every thread waits for a copy that none has started");
+    ready_.push_front(current_);
+    fibers_[current_]->pause();
+  }
 
   const Warp& meet_warp(const Registers& mine) {
     Meeting& meeting = warps_[current_ / warp_lanes];
@@ -61,18 +89,6 @@ class Block {
     return lanes;
   }
 
-  void* shared_memory(const void* key, std::size_t bytes) {
-    const auto [entry, is_new] = shared_.try_emplace(key, bytes, std::byte{0xff});
-    if (is_new) {
-      std::size_t total = 0;
-      for (const auto& array : shared_) {
-        total += array.second.size();
-      }
-      require(total <= most_shared_bytes, "a block has more than 48 KiB of shared memory");
-    }
-    return entry->second.data();
-  }
-
  private:
   struct Meeting {
     std::array<Warp, 2> lanes;
@@ -80,8 +96,24 @@ class Block {
     std::vector<unsigned> waiting;
   };
 
+  void resume(const Kernel& kernel) {
+    Fiber*& fiber = fibers_[current_];
+    if (fiber == nullptr) {
+      fiber = take_fiber();
+      fiber->assign(kernel);
+    }
+    if (fiber->resume()) {
+      require(unfinished().empty(), "a thread ended without waiting for its copies or products");
+      idle_.push_back(std::exchange(fiber, nullptr));
+      if (++own_block().ended == block_threads_) {
+        own_block().requested.reset();
+      }
+    }
+  }
+
   /// The last to come wakes all, who go on in the order they came.
   void meet(std::vector<unsigned>& waiting, unsigned expected) {
+    yields_ = 0;
     waiting.push_back(current_);
     if (waiting.size() == expected) {
       ready_.insert(ready_.end(), waiting.rbegin(), waiting.rend());
@@ -92,6 +124,7 @@ class Block {
 
   /// In turn: rising, falling, and scrambled by warp and by lane.
   void choose_order() {
+    yields_ = 0;
     ready_.resize(threads_);
     std::iota(ready_.begin(), ready_.end(), 0);
     const std::uint64_t turn = blocks_run_++ % 3;
@@ -115,14 +148,16 @@ class Block {
     return fiber;
   }
 
-  unsigned threads_ = 0;
+  unsigned block_threads_ = 0, threads_ = 0;
+  unsigned yields_ = 0;  // since any thread came to a meeting
   unsigned current_ = 0;
-  std::vector<unsigned> ready_;  // the last runs next
+  std::deque<unsigned> ready_;  // the last runs next
   std::vector<unsigned> at_barrier_;
   std::array<Meeting, 32> warps_;
-  std::map<const void*, std::vector<std::byte>> shared_;
+  std::vector<Block> blocks_;
 
   std::array<Fiber*, 1024> fibers_{};  // by thread; null before it starts and after it ends
+  std::array<std::deque<std::function<void()>>, 1024> unfinished_;
   std::vector<Fiber*> idle_;
   std::deque<Fiber> pool_;
   std::uint64_t blocks_run_ = 0;
@@ -130,8 +165,8 @@ class Block {
 };
 
 /// Never destroyed, since work may still run while the process exits.
-Block& block() {
-  static auto* const instance = new Block;
+Cluster& cluster() {
+  static auto* const instance = new Cluster;
   return *instance;
 }
 
@@ -142,23 +177,46 @@ void violate(const char* rule) {
   std::abort();
 }
 
-void meet_block() { block().meet_block(); }
-const Warp& meet_warp(const Registers& mine) { return block().meet_warp(mine); }
-void* shared_memory(const void* key, std::size_t bytes) {
-  return block().shared_memory(key, bytes);
+void meet_block() { cluster().meet_block(); }
+void meet_cluster() { cluster().meet_cluster(); }
+void yield() { cluster().yield(); }
+const Warp& meet_warp(const Registers& mine) { return cluster().meet_warp(mine); }
+std::deque<std::function<void()>>& unfinished() { return cluster().unfinished(); }
+std::byte* requested_shared() { return cluster().own_block().requested.get(); }
+
+std::byte* requested_shared(unsigned rank) {
+  std::byte* const memory = cluster().block(rank).requested.get();
+  require(memory != nullptr, "a thread read the shared memory of a block that has ended");
+  return memory;
 }
 
-void run_grid(dim3 grid_size, dim3 block_size, int architecture, const Kernel& kernel) {
+void* shared_memory(const void* key, std::size_t bytes) {
+  auto& arrays = cluster().own_block().shared;
+  const auto [entry, is_new] = arrays.try_emplace(key, bytes, std::byte{0xff});
+  if (is_new) {
+    std::size_t total = 0;
+    for (const auto& array : arrays) {
+      total += array.second.size();
+    }
+    require(total <= most_shared_bytes, "a block has more than 48 KiB of shared memory");
+  }
+  return entry->second.data();
+}
+
+void run_grid(const Grid& grid, int architecture, const Kernel& kernel) {
   static bool is_backwards = false;
   is_backwards = !is_backwards;
-  running = {.block_size = block_size, .grid_size = grid_size, .architecture = architecture};
-  const std::uint64_t blocks = std::uint64_t{grid_size.x} * grid_size.y * grid_size.z;
-  for (std::uint64_t turn = 0; turn < blocks; ++turn) {
-    const std::uint64_t index = is_backwards ? blocks - 1 - turn : turn;
-    running.block = {static_cast<unsigned>(index % grid_size.x),
-                     static_cast<unsigned>(index / grid_size.x % grid_size.y),
-                     static_cast<unsigned>(index / grid_size.x / grid_size.y)};
-    block().run(kernel);
+  running = {.block_size = grid.threads, .grid_size = grid.blocks, .architecture = architecture};
+  const unsigned across = grid.blocks.x;
+  const unsigned down = grid.blocks.y / grid.cluster;
+  const std::uint64_t clusters = std::uint64_t{across} * down * grid.blocks.z;
+  for (std::uint64_t turn = 0; turn < clusters; ++turn) {
+    const std::uint64_t index = is_backwards ? clusters - 1 - turn : turn;
+    cluster().run(grid,
+                  {static_cast<unsigned>(index % across),
+                   static_cast<unsigned>(index / across % down * grid.cluster),
+                   static_cast<unsigned>(index / across / down)},
+                  kernel);
   }
 }
 

@@ -9,7 +9,7 @@ target_link_libraries(gpu_ptx_tests PRIVATE tensoryard::sdk GTest::gtest)
 set_target_properties(gpu_ptx_tests PROPERTIES CUDA_ARCHITECTURES "${TENSORYARD_CUDA_RELEASE}")
 
 add_executable(gpu_tests EXCLUDE_FROM_ALL
-  ../kernels_test.cpp ../interop_test.cpp $<TARGET_OBJECTS:gpu_ptx_tests>)
+  ../kernels_test.cpp ../products_test.cpp ../interop_test.cpp $<TARGET_OBJECTS:gpu_ptx_tests>)
 target_include_directories(gpu_tests PRIVATE ${plugin})
 target_link_libraries(gpu_tests PRIVATE test_support CUDA::cudart_static)
 set_target_properties(gpu_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -32,6 +32,13 @@ inline float __shfl_xor_sync(unsigned mask, float value, int distance) {
   return std::bit_cast<float>(lanes[executor::running.lane ^ distance][0]);
 }
 
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
+  executor::require(mask == 0xffffffffU, "only shuffles of a whole warp are modelled");
+  const executor::Warp& lanes = executor::meet_warp({std::bit_cast<std::uint32_t>(value)});
+  return std::bit_cast<T>(lanes[(executor::running.lane / width * width) + (source % width)][0]);
+}
+
 inline int __any_sync(unsigned mask, int holds) {
   executor::require(mask == 0xffffffffU, "only votes of a whole warp are modelled");
   const executor::Warp& lanes = executor::meet_warp({static_cast<std::uint32_t>(holds)});
@@ -42,9 +49,16 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
   return executor::model::byte_perm(low, high, selectors);
 }
 
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return static_cast<unsigned>((low | (std::uint64_t{high} << 32)) >> (shift % 32));
+}
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
+  return static_cast<unsigned>((low | (std::uint64_t{high} << 32)) << (shift % 32) >> 32);
+}
+
 // One thread runs at a time.
-inline unsigned atomicOr(unsigned* word, unsigned bits) {
-  return std::exchange(*word, *word | bits);
+inline unsigned atomicAdd(unsigned* word, unsigned value) {
+  return std::exchange(*word, *word + value);
 }
 inline unsigned long long atomicExch(unsigned long long* word, unsigned long long value) {
   return std::exchange(*word, value);
@@ -54,7 +68,8 @@ template <class Parameters>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters),
                                const Parameters& parameters) {
   static_assert(sizeof(Parameters) <= 4096 && std::is_trivially_copyable_v<Parameters>);
-  return executor::launch(*config, [kernel, parameters] { kernel(parameters); });
+  return executor::launch(*config, reinterpret_cast<const void*>(kernel),
+                          [kernel, parameters] { kernel(parameters); });
 }
 
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

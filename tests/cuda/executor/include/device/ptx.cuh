@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <cstring>
+
 #define TY_DEVICE inline
 #define TY_UNROLL
 #define TY_KEEP_LOOP
@@ -21,8 +23,10 @@ T& shared() {
   return *static_cast<T*>(executor::shared_memory(&key, sizeof(T)));
 }
 
-using executor::model::mask_and_flip;
+using executor::await_turn;
+using executor::requested_shared;
 using executor::model::narrow_f16;
+using executor::model::permute;
 using executor::model::widen_f16;
 
 inline std::uint32_t narrow_bf16(float first, float second) {
@@ -42,9 +46,50 @@ inline void mma_bf16(std::array<float, 4>& sums, const std::array<std::uint32_t,
   sums = executor::model::mma_bf16(lanes, executor::running.lane, sums);
 }
 
-inline std::array<std::uint32_t, 4> load_once(const std::uint32_t* from) {
-  executor::require(reinterpret_cast<std::uintptr_t>(from) % 16 == 0, "a misaligned vector load");
-  return {from[0], from[1], from[2], from[3]};
+template <int Half>
+std::uint32_t twice(std::uint32_t word) {
+  return ((word >> (16 * Half)) & 0xffffU) * 0x00010001U;
 }
+
+template <int Bytes>
+auto load_once(const void* from) {
+  executor::require(reinterpret_cast<std::uintptr_t>(from) % Bytes == 0, "a misaligned load");
+  std::array<std::uint32_t, (Bytes + 3) / 4> words{};
+  std::memcpy(words.data(), from, Bytes);
+  return words;
+}
+
+/// The target is NaN until the copy is waited for.
+inline void start_copy(void* target, const void* source) {
+  require_bf16();
+  std::memset(target, 0xff, 16);
+  executor::unfinished().emplace_back([=] { sdk::store(target, load_once<16>(source)); });
+}
+
+/// An empty function marks the end of a batch.
+template <int Left>
+void await_copies() {
+  auto& copies = executor::unfinished();
+  copies.emplace_back();
+  for (auto batches = std::ranges::count(copies, false, &std::function<void()>::operator bool);
+       batches > Left; copies.pop_front()) {
+    if (copies.front()) {
+      copies.front()();
+    } else {
+      --batches;
+    }
+  }
+}
+
+inline std::array<std::uint32_t, 4> load_matrices(const void* row) {
+  const auto mine = load_once<16>(row);
+  const executor::Warp& rows = executor::meet_warp({mine[0], mine[1], mine[2], mine[3]});
+  const int g = executor::running.lane / 4;
+  const int t = executor::running.lane % 4;
+  return {rows[g][t], rows[8 + g][t], rows[16 + g][t], rows[24 + g][t]};
+}
+
+inline void prefetch(const void* /*byte*/) {}
+void keep(auto*& /*pointer*/) {}
 
 }  // namespace tensoryard::cuda::ptx

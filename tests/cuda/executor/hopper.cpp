@@ -1,0 +1,111 @@
+#include "executor/hopper.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <string_view>
+
+namespace executor {
+namespace {
+
+using tensoryard::sdk::load;
+
+constexpr std::size_t row_bytes = 128;
+
+/// What a CUtensorMap holds here.
+struct Boxes {
+  const std::byte* first;
+  std::uint64_t rows, columns, pitch;
+  std::uint32_t box_rows;
+};
+
+/// By the `arrivals` that each will complete, whose value counts those that have ended.
+std::map<const std::uint64_t*, std::function<void()>>& copies() {
+  static auto* const started = new std::map<const std::uint64_t*, std::function<void()>>;
+  return *started;
+}
+
+/// The 128-byte swizzle moves 16 bytes within a row by the row's number.
+std::size_t swizzled(std::size_t row, std::size_t column) {
+  return (row * row_bytes) + ((2 * column) ^ (row % 8 * 16));
+}
+
+CUresult encode(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, void* first,
+                const cuuint64_t* extents, const cuuint64_t* pitch, const cuuint32_t* box,
+                const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion /*promotion*/,
+                CUtensorMapFloatOOBfill fill) {
+  require(type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 && rank == 2 && box[0] == row_bytes / 2 &&
+              steps[0] * steps[1] == 1 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+              swizzle == CU_TENSOR_MAP_SWIZZLE_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+          "only swizzled boxes of a bf16 matrix are modelled");
+  if ((reinterpret_cast<std::uintptr_t>(first) | *pitch) % 16 != 0 || *pitch < 2 * extents[0] ||
+      *pitch >> 40 != 0 || ((extents[0] - 1) | (extents[1] - 1)) >> 32 != 0 || box[1] - 1 >= 256) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  tensoryard::sdk::store(
+      map, Boxes{static_cast<std::byte*>(first), extents[1], extents[0], *pitch, box[1]});
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+void start_copy(const CUtensorMap& boxes, int row, int column, std::span<std::byte> target,
+                std::uint64_t& arrivals) {
+  const auto matrix = load<Boxes>(&boxes);
+  require(target.size() == matrix.box_rows * row_bytes, "a copy expects other bytes than a box's");
+  require(reinterpret_cast<std::uintptr_t>(target.data()) % 1024 == 0, "a misaligned box");
+  std::ranges::fill(target, std::byte{0xff});
+  const auto copy = [=] {
+    std::ranges::fill(target, std::byte{0});
+    for (std::uint64_t down = 0; down < matrix.box_rows && row + down < matrix.rows; ++down) {
+      for (std::uint64_t at = 0; at < row_bytes / 2 && column + at < matrix.columns; ++at) {
+        std::memcpy(&target[swizzled(down, at)],
+                    matrix.first + ((row + down) * matrix.pitch) + (2 * (column + at)), 2);
+      }
+    }
+  };
+  require(copies().try_emplace(&arrivals, copy).second, "a copy was never waited for");
+}
+
+// The hardware knows only whether the count is odd.
+void await_copy(std::uint64_t& arrivals, unsigned index) {
+  require(arrivals - index < 2, "a thread waits for a copy that is not the latest or the next");
+  while (arrivals == index) {
+    if (auto copy = copies().extract(&arrivals)) {
+      copy.mapped()();
+      ++arrivals;
+    } else {
+      yield();
+    }
+  }
+}
+
+// A and the sums lie as in mma.m16n8k16, so this is one of those for every 8 rows of the box.
+void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box, int slice) {
+  Warp operands = lanes;
+  const int t = running.lane % 4;
+  for (std::size_t first = 0; first < sums.size(); first += 4) {
+    for (int lane = 8 * t; lane < (8 * t) + 8; ++lane) {  // those whose `b` this thread needs
+      for (int half = 0; half < 2; ++half) {
+        operands[lane][4 + half] = load<std::uint32_t>(
+            box + swizzled((2 * first) + (lane / 4), (16 * slice) + (8 * half) + (lane % 4 * 2)));
+      }
+    }
+    tensoryard::sdk::store(&sums[first], model::mma_bf16(operands, running.lane,
+                                                         load<std::array<float, 4>>(&sums[first])));
+  }
+}
+
+}  // namespace executor
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the toolkit has its own
+// style.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*found*/) {
+  executor::require(name == std::string_view("cuTensorMapEncodeTiled"), "an unmodelled function");
+  *function =
+      reinterpret_cast<void*>(static_cast<decltype(&cuTensorMapEncodeTiled)>(executor::encode));
+  return cudaSuccess;
+}

@@ -1,0 +1,62 @@
+// Takes the place of the plugin's wrappers for sm_90a, and calls their host models.
+#pragma once
+
+#include "device/ptx.cuh"
+#include "executor/hopper.hpp"
+
+namespace tensoryard::cuda::ptx {
+
+inline bool has_warp_groups() { return executor::running.architecture == 90; }
+
+struct Arrivals {
+  std::uint64_t ended;
+};
+
+inline void reset(Arrivals& arrivals) {
+  executor::require(has_warp_groups(), "an instruction of sm_90a ran on another device");
+  arrivals.ended = 0;
+}
+
+inline void copy_box(const CUtensorMap& boxes, int row, int column, void* target, unsigned bytes,
+                     Arrivals& arrivals) {
+  executor::meet_warp({});
+  if (executor::running.lane == 0) {
+    executor::start_copy(boxes, row, column, {static_cast<std::byte*>(target), bytes},
+                         arrivals.ended);
+  }
+}
+
+inline void await_copy(Arrivals& arrivals, unsigned index) {
+  executor::await_copy(arrivals.ended, index);
+}
+
+void pin(auto& /*registers*/) {}
+
+template <std::size_t Count>
+void start_products(std::array<std::array<float, Count>, 2>& sums,
+                    const std::array<std::array<std::uint32_t, 4>, 2>& a, const void* box,
+                    int slice) {
+  const executor::Warp first = executor::meet_warp({a[0][0], a[0][1], a[0][2], a[0][3]});
+  const executor::Warp second = executor::meet_warp({a[1][0], a[1][1], a[1][2], a[1][3]});
+  executor::unfinished().emplace_back([=, &sums] {
+    executor::multiply_box(sums[0], first, static_cast<const std::byte*>(box), slice);
+    executor::multiply_box(sums[1], second, static_cast<const std::byte*>(box), slice);
+  });
+}
+
+template <std::size_t Left, class Sums>
+void await_products(Sums& /*sums*/) {
+  for (auto& products = executor::unfinished(); products.size() > Left; products.pop_front()) {
+    products.front()();
+  }
+}
+
+using executor::meet_cluster;
+
+template <class T>
+const T* in_block(unsigned rank, const T* mine) {
+  const auto place = reinterpret_cast<const std::byte*>(mine) - executor::requested_shared();
+  return reinterpret_cast<const T*>(executor::requested_shared(rank) + place);
+}
+
+}  // namespace tensoryard::cuda::ptx
