@@ -21,7 +21,7 @@ from bench.gpu.bridge import Bridge, Handle
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q4_k", "q6_k", "iq4_xs"]
-PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain"]
+PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "experts"]
 COLUMNS = ["tensoryard", "eager", "compiled"]
 CALLS = 20
 ROUNDS = 5
@@ -84,6 +84,13 @@ class Bench:
         if not error < 1e-2:
             raise RuntimeError(f"{op} differs from PyTorch by {error:.2g}")
         return work
+
+    def quantized(self, rows: torch.Tensor, dtype: str) -> Handle:
+        """Also changes `rows` to the values that it holds."""
+        handle = self.bridge.borrow(rows)
+        blocks = self.bridge.repeat_quantized(handle, dtype, 1, False)
+        self.bridge.bind("dequantize", [blocks], handle)()
+        return blocks
 
     def ceilings(self) -> Iterator[Case]:
         source = self.normal(1 << 29)
@@ -155,10 +162,7 @@ class Bench:
         outputs, depth = shape
         repeats = math.gcd(outputs, 16)
         sample = self.normal(outputs // repeats, depth)
-        blocks = handle = self.bridge.borrow(sample)
-        if dtype != "bf16":
-            blocks = self.bridge.repeat_quantized(handle, dtype, 1, False)
-            self.bridge.bind("dequantize", [blocks], handle)()
+        blocks = self.bridge.borrow(sample) if dtype == "bf16" else self.quantized(sample, dtype)
         stored = self.bridge.stored_bytes(blocks) * repeats
         dense = [
             sample.repeat(repeats, 1)
@@ -200,6 +204,34 @@ class Bench:
             },
         )
 
+    def experts(self, dtype: str) -> Iterator[Case]:
+        """Packed, and beside PyTorch's grouped product on rows that are already in order."""
+        experts, outputs, depth, chosen = 128, 1536, 2048, 8
+        expert = self.normal(outputs, depth)
+        blocks = self.quantized(expert, dtype)
+        w = self.bridge.repeat_quantized(blocks, dtype, experts, True)
+        w = self.bridge.split_rows(w, experts)
+        dense = expert.repeat(experts, 1, 1).transpose(1, 2)
+        for tokens in (1, 16, 512, 4096):
+            x = self.normal(tokens, depth)
+            rows = x.repeat_interleave(chosen, 0)
+            turns = [
+                torch.rand(tokens, experts, device=self.device).topk(chosen).indices
+                for _ in range(CALLS)
+            ]
+            ends = [ids.flatten().bincount(minlength=experts).cumsum(0).int() for ids in turns]
+            each = [[self.bridge.borrow(x), w, self.bridge.borrow(ids)] for ids in turns]
+            expected = (rows @ expert.T).unflatten(0, (tokens, chosen))
+            yield Case(
+                f"moe_linear packed {dtype}[{experts},{outputs},{depth}], {tokens} x {chosen} ids",
+                2 * expected.numel() * depth,
+                "TFLOP/s",
+                {
+                    "tensoryard": self.bind("moe_linear", each, expected),
+                    "eager": rotating([partial(torch._grouped_mm, rows, dense, at) for at in ends]),
+                },
+            )
+
     def report(self, case: Case) -> None:
         for work in case.contestants.values():
             work()
@@ -237,6 +269,7 @@ def main() -> None:
         "dense": products(["bf16"], False),
         "packed": products(arguments.formats, True),
         "plain": products(arguments.formats, False),
+        "experts": bench.experts(arguments.formats[0]),
     }
     print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}\n")
     print(f"| case | rate | {' | '.join(f'{column}, µs' for column in COLUMNS)} |")

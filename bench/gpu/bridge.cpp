@@ -53,12 +53,18 @@ TY_API ty::Tensor* repeat_quantized(Session* session, const ty::Tensor* rows, co
     const ty::Device& device = session->device;
     const ty::Dtype dtype = ty::dtype_named(format);
     const ty::Tensor sample =
-        rows->dtype() == dtype ? *rows : ty::quantize(rows->to(session->runtime.cpu()), {.dtype = dtype}).to(device);
+        rows->dtype() == dtype
+            ? *rows
+            : ty::quantize(rows->to(session->runtime.cpu()), {.dtype = dtype}).to(device);
     const ty::Tensor weights =
         ty::empty({repeats * rows->extent(0), rows->extent(1)}, dtype, device);
     ty::copy(sample.bytes(), {.out = weights.bytes().reshape({repeats, rows->extent(0), -1})});
     return new ty::Tensor(packs ? ty::pack(weights) : weights);
   });
+}
+
+TY_API ty::Tensor* split_rows(const ty::Tensor* rows, std::int64_t parts) {
+  return reporting([&] { return new ty::Tensor(rows->reshape({parts, -1, rows->extent(1)})); });
 }
 
 /// Before any packing.

@@ -47,6 +47,9 @@ class Bridge:
             ctypes.c_bool(packs),
         )
 
+    def split_rows(self, rows: Handle, parts: int) -> Handle:
+        return self._call("split_rows", ctypes.c_void_p(rows), ctypes.c_int64(parts))
+
     def stored_bytes(self, tensor: Handle) -> int:
         function = self._library.stored_bytes
         function.restype = ctypes.c_int64
