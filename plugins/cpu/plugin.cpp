@@ -17,6 +17,7 @@ void start(sdk::Registrar& registrar) {
   reference::add_products(oracle);
   reference::add_modulation(oracle);
   reference::add_movement(oracle);
+  reference::add_from_codes(oracle);
   reference::add_reductions(oracle);
   reference::add_elementwise(oracle);
   if (registrar.setting(0) == "tuned") {

@@ -155,6 +155,12 @@ struct QuantizeOptions {
   Tensor out;
 };
 
+struct FromCodesOptions {
+  Tensor zero_points;
+  std::optional<std::int64_t> bits;  ///< 2, 4 or, if not given, 8
+  Tensor out;
+};
+
 TY_API Tensor fill(Scalar value, const FillOptions& options);
 TY_API Tensor arange(Scalar stop, const ArangeOptions& options);
 TY_API Tensor copy(const Tensor& x, const OutOptions& options = {});
@@ -162,6 +168,9 @@ TY_API Tensor cast(const Tensor& x, const ResultOptions& options);
 TY_API Tensor concat(const std::vector<Tensor>& parts, const AxisOptions& options = {});
 TY_API Tensor quantize(const Tensor& x, const QuantizeOptions& options);
 TY_API Tensor dequantize(const Tensor& x, const ResultOptions& options = {});
+/// A quantized tensor whose values are exactly (codes - zero_points) * scales, in f32.
+TY_API Tensor from_codes(const Tensor& codes, const Tensor& scales,
+                         const FromCodesOptions& options = {});
 
 // ---- Reductions
 // ----------------------------------------------------------------------------------

@@ -30,6 +30,7 @@ Ops product_ops();
 Ops norm_ops();
 Ops modulation_ops();
 Ops movement_ops();
+Ops import_ops();
 Ops reduction_ops();
 Ops elementwise_ops();
 

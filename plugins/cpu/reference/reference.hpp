@@ -13,6 +13,7 @@ using std::int64_t;
 void add_products(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
+void add_from_codes(sdk::Kernels& kernels);
 void add_reductions(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);
 
