@@ -7,9 +7,8 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-import gguf
 import torch
 
 from bench.contestants import (
@@ -22,8 +21,9 @@ from bench.contestants import (
     library,
     race,
 )
+from bench.weights import DENSE, GRIDS_AND_TERNARIES, QUANTIZABLE, decoded, quantized_by, weights_in
 
-FORMATS = ["q4_0", "q8_0", "q2_k", "q4_k", "q6_k", "iq4_xs", "bf16"]
+FORMATS = ["q4_0", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4", "bf16"]
 VIDEO_SHAPES = [(1, 1, 4096), (1, 126, 2048), (2, 1536, 4096)]
 ROTATED_BYTES = 400e6
 CEILING_WORK = {
@@ -46,20 +46,6 @@ def row(cells: Iterable[str]) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def weights_in(dtype: str, rows: int, columns: int) -> tuple[Operand, torch.Tensor]:
-    """Random weights, and their values as a decoder that is not ours gives them."""
-    source = torch.randn(rows, columns)
-    if dtype in ("bf16", "f32"):
-        dense = source.bfloat16() if dtype == "bf16" else source
-        return Operand.dense(dense), dense.float()
-    kind = gguf.GGMLQuantizationType[dtype.upper()]
-    like = torch.empty(gguf.quant_shape_to_byte_shape((rows, columns), kind), dtype=torch.uint8)
-    blocks = Native("tensoryard", "quantize", [Operand.dense(source)], dtype).result(like)
-    return Operand(blocks, dtype, (rows, columns)), torch.from_numpy(
-        gguf.dequantize(blocks.numpy(), kind)
-    )
-
-
 class Benchmarks:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -74,7 +60,7 @@ class Benchmarks:
         )
         row(f"{peak / 1e9:.0f}" for peak in self.peak.values())
 
-    def race(self, contestants: dict[str, Contestant]) -> dict[str, float]:
+    def race(self, contestants: Mapping[str, Contestant]) -> dict[str, float]:
         return race(contestants, self.options.rounds)
 
     def linear(self) -> None:
@@ -177,6 +163,27 @@ class Benchmarks:
             row([dtype, *(f"{each * 1e6:.0f}" for each in seconds.values()), f"{ratios[-1]:.2f}"])
         row(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
 
+    def quantize(self) -> None:
+        heading(
+            "quantize, f32[4096,4096] of normal values: millions of values a second",
+            ["format", "Tensoryard", "ggml", "ratio", "error", "ggml's error"],
+        )
+        x = torch.randn(4096, 4096)
+        for dtype in (each for each in self.options.formats if each in QUANTIZABLE):
+            field = {
+                name: Native(name, "quantize", [Operand.dense(x)], dtype)
+                for name in ("tensoryard", "ggml")
+            }
+            values = {
+                name: decoded(quantized_by(each, dtype, x.shape)) for name, each in field.items()
+            }
+            theirs = checked_error("ggml", values["ggml"], x, 1)
+            ours = checked_error("tensoryard", values["tensoryard"], x, theirs)
+            seconds = self.race(field)
+            speeds = (f"{x.numel() / each / 1e6:.0f}" for each in seconds.values())
+            ratio = seconds["ggml"] / seconds["tensoryard"]
+            row([dtype, *speeds, f"{ratio:.1f}", f"{ours:.4f}", f"{theirs:.4f}"])
+
     def ada_values(self) -> None:
         def formula(table: torch.Tensor, timestep: torch.Tensor) -> torch.Tensor:
             # A view: PyTorch is spared making each part contiguous.
@@ -273,10 +280,16 @@ class Benchmarks:
 
 
 def main() -> None:
-    sections = ["linear", "embedding", "ada_values", "norm_modulate", "add", "idle"]
+    sections = ["linear", "embedding", "quantize", "ada_values", "norm_modulate", "add", "idle"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--formats", nargs="+", choices=[*FORMATS, "f32"], default=FORMATS)
+    parser.add_argument(
+        "--formats",
+        nargs="+",
+        choices=[*QUANTIZABLE, *GRIDS_AND_TERNARIES, *DENSE],
+        default=FORMATS,
+        metavar="DTYPE",
+    )
     parser.add_argument("--rows", nargs="+", type=int, default=[1, 4, 16, 64, 512], metavar="M")
     parser.add_argument("--shape", nargs=2, type=int, default=[4096, 4096], metavar=("N", "K"))
     parser.add_argument("--rounds", type=int, default=9)

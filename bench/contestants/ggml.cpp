@@ -5,6 +5,8 @@
 #include <ggml-cpu.h>
 
 #include <boost/algorithm/string/predicate.hpp>
+#include <cstring>
+#include <thread>
 #include <vector>
 
 #include "contestant.hpp"
@@ -19,13 +21,17 @@ ggml_context_ptr new_context(int graphs) {
                  .no_alloc = true}));
 }
 
-ggml_tensor* tensor_like(ggml_context* context, const Operand& operand) {
+ggml_type type_named(std::string_view name) {
   int type = 0;
-  while (!boost::iequals(ggml_type_name(static_cast<ggml_type>(type)), operand.dtype)) {
+  while (!boost::iequals(ggml_type_name(static_cast<ggml_type>(type)), name)) {
     ++type;
   }
+  return static_cast<ggml_type>(type);
+}
+
+ggml_tensor* tensor_like(ggml_context* context, const Operand& operand) {
   const std::vector extents(operand.extents().rbegin(), operand.extents().rend());
-  return ggml_new_tensor(context, static_cast<ggml_type>(type), static_cast<int>(operand.rank),
+  return ggml_new_tensor(context, type_named(operand.dtype), static_cast<int>(operand.rank),
                          extents.data());
 }
 
@@ -97,10 +103,53 @@ class Graphs : public Work {
   std::size_t turn_ = 0;
 };
 
+/// As llama-quantize does it: each thread takes some rows.
+class Quantizer : public Work {
+ public:
+  explicit Quantizer(const Task& task)
+      : type_(type_named(task.variant)),
+        rows_(task.operands[0].shape[0]),
+        length_(task.operands[0].shape[1]),
+        threads_(task.threads),
+        values_(static_cast<const float*>(task.operands[0].data),
+                static_cast<const float*>(task.operands[0].data) + (rows_ * length_)),
+        blocks_(rows_ * ggml_row_size(type_, length_)) {}
+
+  void run(std::int64_t calls) override {
+    std::vector<std::jthread> threads;
+    threads.reserve(threads_);
+    for (int thread = 0; thread < threads_; ++thread) {
+      threads.emplace_back([=, this] {
+        const std::int64_t first = rows_ * thread / threads_;
+        const std::int64_t end = rows_ * (thread + 1) / threads_;
+        for (std::int64_t call = 0; call < calls; ++call) {
+          ggml_quantize_chunk(type_, values_.data(), blocks_.data(), first * length_, end - first,
+                              length_, nullptr);
+        }
+      });
+    }
+  }
+
+  void read(std::span<std::byte> result) override {
+    run(1);
+    std::memcpy(result.data(), blocks_.data(), result.size());
+  }
+
+ private:
+  ggml_type type_;
+  std::int64_t rows_, length_;
+  int threads_;
+  std::vector<float> values_;
+  std::vector<std::byte> blocks_;
+};
+
 }  // namespace
 
 std::unique_ptr<Work> make_work(const Task& task) {
   ggml_log_set([](ggml_log_level, const char*, void*) {}, nullptr);
+  if (task.op == "quantize") {
+    return std::make_unique<Quantizer>(task);
+  }
   auto graphs = std::make_unique<Graphs>(task);
   return graphs->build(task) ? std::move(graphs) : nullptr;
 }

@@ -1,7 +1,7 @@
 // The SDK's quantizer, inlined here so that it vectorizes for this instruction set, on all threads.
-#include <atomic>
 #include <tensoryard/formats/quantize.hpp>
 
+#include "first_failure.hpp"
 #include "tuned/simd/target.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,28 +22,25 @@ void quantize(const Call& call) {
   const View importance = call.operand(1);
   const View out = call.result();
   const auto rows = sdk::walk(x.without_last(), importance, out);
-  const int64_t pieces = sdk::ceil_div(x.extent(-1), Stage::capacity);
-  std::atomic<int64_t> first_bad_row = INT64_MAX;
-  call.parallel_ranges(rows.count() * pieces, 16, [&](int64_t first, int64_t end, int /*worker*/) {
+  const int64_t length = x.extent(-1);
+  // f32 is read where it lies, in longer pieces, since each sets the quantizer up again.
+  const bool is_staged = x.dtype() != f32 || (importance && importance.dtype() != f32);
+  const int64_t piece_length = is_staged ? Stage::capacity : 4 * Stage::capacity;
+  const int64_t pieces = sdk::ceil_div(length, piece_length);
+  const auto encode_piece = [&](int64_t piece) {
     Stage values;
     Stage weights;
-    values.open(x, x.stride(-1), f32, convert);
-    weights.open(importance, importance ? importance.stride(-1) : 1, f32, convert);
-    for (int64_t piece = first; piece < end; ++piece) {
-      const int64_t row = piece / pieces;
-      const int64_t column = piece % pieces * Stage::capacity;
-      const int64_t count = std::min(Stage::capacity, x.extent(-1) - column);
-      const auto at = rows[row];
-      if (!encode(out.dtype(), floats_of(values, at[0], column, count),
-                  floats_of(weights, at[1], column, count), count, out.at(at[2] + column))) {
-        for (int64_t known = first_bad_row;
-             row < known && !first_bad_row.compare_exchange_weak(known, row);) {
-        }
-      }
-    }
-  });
-  if (first_bad_row != INT64_MAX) {
-    throw sdk::unquantizable(first_bad_row);
+    values.open(x, 1, f32, convert);
+    weights.open(importance, 1, f32, convert);
+    const int64_t column = piece % pieces * piece_length;
+    const int64_t count = std::min(piece_length, length - column);
+    const auto at = rows[piece / pieces];
+    return encode(out.dtype(), floats_of(values, at[0], column, count),
+                  floats_of(weights, at[1], column, count), count, out.at(at[2] + column));
+  };
+  const int64_t grain = sdk::ceil_div(elements_per_task, std::min(piece_length, length));
+  if (const auto piece = first_failure(call, rows.count() * pieces, grain, encode_piece)) {
+    throw sdk::unquantizable(*piece / pieces);
   }
 }
 

@@ -33,7 +33,7 @@ class Fit {
     if (format_.scale_bits != 0) {
       choose_multiples();
     }
-    quads_ = samples_.quads(best_);
+    samples_.write_codes(best_, quads_);
     return true;
   }
 
@@ -51,19 +51,19 @@ class Fit {
   }
 
  private:
-  using Words = std::array<std::uint32_t, fit_lanes>;
-
   /// Tries lines that put a group's extreme value on, just inside and just outside the end levels.
   /// With offsets, it then starts again twice from the best.
   void search() {
     const bool is_uneven = format_.has_codebook();  // its two ends differ, so both are tried
-    const int reach = format_.scale_bits == 0 && !is_uneven ? 2 : 5;
-    const float stride = is_uneven ? 3.0F : (reach == 2 ? 0.35F : 0.2F);
-    const int steps = (2 * reach) + 1;
+    // Formats with one scale are the choice for speed, unless importance is given.
+    const bool is_simple = format_.scale_bits == 0 && !is_uneven;
+    const int steps = is_simple ? (samples_.is_uniform ? 2 : 19) : 11;
+    const float stride = is_uneven ? 3.0F : (steps == 2 ? 0.5F : 0.2F);
     const int tries = is_uneven ? 2 * steps : steps;
     best_.error.fill(INFINITY);
     for (int turn = 0; turn < tries + (format_.has_offset() ? 2 : 0); ++turn) {
-      const float stretch = stride * static_cast<float>((turn % steps) - reach);
+      const int step = (turn % steps) - ((steps - 1) / 2);
+      const float stretch = stride * static_cast<float>(step);
       const float end = format_.has_offset() || turn >= steps ? samples_.highest_level + stretch
                                                               : samples_.lowest_level - stretch;
       best_.keep_better(samples_.regress(turn < tries ? ending_at(end) : best_));
@@ -117,14 +117,21 @@ class Fit {
     return unit;
   }
 
+  /// Rounds the values in place, and gives the bits of each times `sign`.
+  static void round_to_f16(Lanes& values, float sign, Words& bits) {
+    each_lane([&](int lane) {
+      const Float16 rounded(sign * values[lane]);
+      bits[lane] = rounded.bits;
+      values[lane] = sign * static_cast<float>(rounded);
+    });
+  }
+
   bool choose_units() {
     const int groups = format_.groups();
     if (format_.scale_bits == 0) {
-      for (int lane = 0; lane < fit_lanes; ++lane) {
-        units_[lane] = Float16(best_.scale[lane]).bits;
-        offset_units_[lane] = Float16(0 - best_.offset[lane]).bits;
-        best_.scale[lane] = unit_value<Unit::f16>(units_[lane]);
-        best_.offset[lane] = -unit_value<Unit::f16>(offset_units_[lane]);
+      round_to_f16(best_.scale, 1, units_);
+      if (format_.has_offset()) {
+        round_to_f16(best_.offset, -1, offset_units_);
       }
     }
     for (int first = 0; format_.scale_bits != 0 && first < fit_lanes; first += groups) {
@@ -211,6 +218,10 @@ inline bool quantize(Dtype dtype, const float* values, const float* importance, 
       std::fill(std::copy_n(all + first, length, padded[which].begin()), padded[which].end(), 0.0F);
       return padded[which].data();
     };
+    // The CPU's own prefetcher rests while a batch is fitted.
+    for (std::int64_t line = 0; line < batch; line += 16) {
+      __builtin_prefetch(values + first + batch + line, 0, 2);
+    }
     if (!fit.run(whole_batch(values, 0), whole_batch(importance, 1))) {
       return false;
     }
