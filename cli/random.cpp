@@ -21,10 +21,13 @@ Tensor draw_integers(const Shape& shape, Dtype dtype, std::int64_t low, std::int
   return cast(draw(shape, std::uniform_int_distribution(low, high), host, seed), {.dtype = dtype});
 }
 
-/// Overwrites a group's unit, wherever its bits lie.
+/// Overwrites a group's unit, wherever its bits lie, and brings any zero point among the codes.
 template <int Length>
 struct UnitWriter : formats::FieldReader<Length> {
   std::uint32_t wanted;
+  int code_bits;
+
+  void offset(std::uint8_t& stored, formats::Bits /*bits*/) { stored &= (1U << code_bits) - 1; }
 
   template <class T>
   void unit(T& stored, formats::Bits bits = {8 * sizeof(T)}) {
@@ -52,7 +55,8 @@ void draw_blocks(std::span<Block> blocks, unsigned seed) {
       formats::GroupOf<Block> unused;
       Block::fields(
           block, index,
-          UnitWriter<format.group>{{unused}, formats::unit_bits<format.unit>(units(generator))});
+          UnitWriter<format.group>{
+              {unused}, formats::unit_bits<format.unit>(units(generator)), format.code_bits});
     }
   }
 }

@@ -11,10 +11,12 @@ class ByPanels {
       : call_(call),
         problem_(problem),
         source_(tools.engine),
-        engine_(tools.wide != nullptr && problem.rows >= rows_worth_widening ? *tools.wide
-                                                                             : tools.engine),
+        engine_(tools.wide != nullptr && problem.rows >= tools.wide_rows ? *tools.wide
+                                                                         : tools.engine),
+        widen_(tools.widen),
         convert_(tools.convert),
-
+        source_depth_(depth_for(source_, &engine_ != &source_)),
+        piece_depth_(depth_for(engine_, false)),
         row_bytes_(sdk::ceil_div(problem.depth, step_length) * engine_.record_bytes),
         tiles_(sdk::ceil_div(problem.rows, engine_.tile_rows)),
         panels_(sdk::ceil_div(problem.columns, engine_.panel_width)),
@@ -30,7 +32,8 @@ class ByPanels {
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
     // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.
-    worker_bytes_ = sums_bytes_ + piece_bytes(engine_) + piece_bytes(source_) + gap;
+    worker_bytes_ = sums_bytes_ + piece_bytes(engine_, piece_depth_) +
+                    piece_bytes(source_, source_depth_) + gap;
   }
 
   [[nodiscard]] int64_t scratch_bytes() const {
@@ -60,14 +63,12 @@ class ByPanels {
   }
 
  private:
-  static constexpr int64_t rows_worth_widening = 21;
   static constexpr int64_t tallest_band = 516;
   static constexpr int64_t gap = 8192;
   static constexpr int widest_panel = 32;
 
-  [[nodiscard]] int64_t piece_bytes(const Engine& engine) const {
-    return sdk::round_up(engine.panel_bytes(std::min<int64_t>(problem_.depth, engine.piece_depth)),
-                         64);
+  [[nodiscard]] int64_t piece_bytes(const Engine& engine, int64_t depth) const {
+    return sdk::round_up(engine.panel_bytes(std::min<int64_t>(problem_.depth, depth)), 64);
   }
 
   /// Tiles are as even as can be: 16 rows make two of 8.
@@ -123,32 +124,40 @@ class ByPanels {
             sdk::ceil_div(byte_size(problem_.w.dtype(), depth * width), 64 * steps)};
   }
 
+  /// Panels of bytes are made a little at a time, and so stay in the first cache, unless many rows
+  /// will use them.
+  [[nodiscard]] int64_t depth_for(const Engine& engine, bool is_widened) const {
+    return engine.is_bytes && (is_widened || problem_.rows < 48) ? 512 : engine.piece_depth;
+  }
+
   /// The source's panel from `k` on; made in `space` unless it is packed.
   const std::byte* source_piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
-                                std::byte* space) const {
+                                std::byte* space, Prefetch& prefetch) const {
     if (problem_.w.is_packed()) {
       return packed_piece(panel, k);
     }
     const int64_t left = panel * source_.panel_width;
     if (depth > 0) {
-      source_.pack({problem_.weight(batch, left, k), problem_.w.dtype(), problem_.column_stride,
-                    problem_.depth_stride,
-                    std::min<int64_t>(source_.panel_width, problem_.columns - left), depth},
-                   space);
+      source_.pack(
+          {problem_.weight(batch, left, k), problem_.w.dtype(), problem_.column_stride,
+           problem_.depth_stride, std::min<int64_t>(source_.panel_width, problem_.columns - left),
+           depth, &prefetch},
+          space);
     }
     return space;
   }
 
   /// The same for the engine that multiplies.
-  const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth,
-                         std::byte* space) const {
+  const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth, std::byte* space,
+                         Prefetch& prefetch) const {
     if (&engine_ == &source_) {
-      return source_piece(batch, panel, k, depth, space);
+      return source_piece(batch, panel, k, depth, space, prefetch);
     }
-    for (int64_t done = 0; done < depth; done += source_.piece_depth) {
-      const int64_t part = std::min<int64_t>(source_.piece_depth, depth - done);
-      source_.widen(source_piece(batch, panel, k + done, part, space + piece_bytes(engine_)),
-                    part / source_.block_length, space + engine_.panel_bytes(done));
+    for (int64_t done = 0; done < depth; done += source_depth_) {
+      const int64_t part = std::min<int64_t>(source_depth_, depth - done);
+      widen_(source_piece(batch, panel, k + done, part, space + piece_bytes(engine_, piece_depth_),
+                          prefetch),
+             part / source_.block_length, space + engine_.panel_bytes(done));
     }
     return space;
   }
@@ -162,20 +171,21 @@ class ByPanels {
     auto* const sums = reinterpret_cast<float*>(space);
     alignas(64) std::array<float, widest_panel> bias{};
     problem_.read_bias(panel * width, columns, bias.data(), convert_);
-    for (int64_t k = 0; k == 0 || k < problem_.depth; k += engine_.piece_depth) {
-      const int64_t depth = std::min<int64_t>(engine_.piece_depth, problem_.depth - k);
-      const std::byte* const weights = piece(batch, panel, k, depth, space + sums_bytes_);
+    for (int64_t k = 0; k == 0 || k < problem_.depth; k += piece_depth_) {
+      const int64_t depth = std::min<int64_t>(piece_depth_, problem_.depth - k);
       const int64_t steps = sdk::ceil_div(depth, step_length);
       const int64_t blocks = sdk::ceil_div(depth, engine_.block_length);
-      Prefetch prefetch =
-          ahead_of(batch, panel, k, depth, std::max<int64_t>(1, steps * (end_tile - first_tile)));
+      Prefetch prefetch = ahead_of(
+          batch, panel, k, depth,
+          std::max<int64_t>(1, steps * ((source_.is_bytes ? 3 : 0) + end_tile - first_tile)));
+      const std::byte* const weights = piece(batch, panel, k, depth, space + sums_bytes_, prefetch);
       for (int64_t tile = first_tile, top = band_top; tile < end_tile; ++tile) {
         const int64_t rows = top_of(tile + 1) - top;
         float* const tile_sums = sums + ((top - band_top) * width);
         engine_.tiles[rows - 1]({records(batch, top, rows, k), weights, blocks,
                                  k == 0 ? bias.data() : tile_sums, k == 0 ? 0 : width, tile_sums,
                                  prefetch});
-        prefetch.next += 64 * prefetch.lines * steps;
+        prefetch.skip(steps);
         for (int64_t row = 0; k + depth == problem_.depth && row < rows; ++row) {
           const Run target =
               problem_.output((batch * problem_.rows) + top + row).after(panel * width);
@@ -193,7 +203,9 @@ class ByPanels {
   const Problem& problem_;
   const Engine& source_;  // whose panels the weights are, or are first made into
   const Engine& engine_;
+  Widen widen_;
   Convert convert_;
+  int64_t source_depth_, piece_depth_;
   int64_t row_bytes_, tiles_, panels_, first_panel_, least_rows_, taller_tiles_;
   int64_t bands_, records_bytes_, sums_bytes_, worker_bytes_;
 };

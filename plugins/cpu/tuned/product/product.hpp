@@ -16,16 +16,6 @@ namespace tensoryard::cpu {
 inline constexpr int step_length = 32;
 inline constexpr int most_tile_rows = 12;
 
-/// Part of a weight matrix: `columns` output columns, each `depth` long. Strides are in elements.
-struct Slab {
-  const std::byte* data;
-  Dtype dtype;
-  int64_t column_stride;
-  int64_t depth_stride;
-  int64_t columns;
-  int64_t depth;
-};
-
 /// The next piece of weights, fetched into the cache a few lines at each step of this one. The
 /// CPU's own prefetcher falls behind a loop that does this much work for each line.
 struct Prefetch {
@@ -37,6 +27,18 @@ struct Prefetch {
       __builtin_prefetch(next, 0, 2);
     }
   }
+  void skip(int64_t steps) { next += 64 * lines * steps; }
+};
+
+/// Part of a weight matrix: `columns` output columns, each `depth` long. Strides are in elements.
+struct Slab {
+  const std::byte* data;
+  Dtype dtype;
+  int64_t column_stride;
+  int64_t depth_stride;
+  int64_t columns;
+  int64_t depth;
+  Prefetch* prefetch;  ///< making a panel of bytes takes about three turns of it for each step
 };
 
 /// sums[row][column] = start[row * start_stride + column] + the product over `blocks` blocks.
@@ -50,6 +52,8 @@ struct TileWork {
   Prefetch prefetch;
 };
 
+using Widen = void (*)(const std::byte* panel, int64_t blocks, std::byte* wide);
+
 struct Engine {
   int panel_width;
   int block_length;  ///< along K; a multiple of `step_length`, to which K is padded with zeros
@@ -58,6 +62,7 @@ struct Engine {
                      ///< short
   int record_bytes;
   int tile_rows;
+  bool is_bytes;  ///< its panels hold quantized weights as bytes, and are never stored
 
   /// Writes the records of one row, `stride` bytes apart.
   void (*stage)(const float* values, int64_t steps, std::byte* records, int64_t stride);
@@ -66,8 +71,9 @@ struct Engine {
   void (*extract)(const std::byte* panel, int column, int64_t blocks, std::byte* plain);
 
   std::array<void (*)(const TileWork&), most_tile_rows> tiles;  ///< for 1, 2, ... rows
-  /// Makes a panel of quantized weights into one of the bf16 engine's.
-  void (*widen)(const std::byte* panel, int64_t blocks, std::byte* wide);
+  /// For quantized weights: into a panel of the engine for plain ones, and of the bf16 engine.
+  Widen to_bytes, to_bf16;
+  int rows_worth_bytes;  ///< from how many rows on `to_bytes` pays
 
   [[nodiscard]] int64_t panel_bytes(int64_t depth) const {
     return sdk::ceil_div(depth, block_length) * block_bytes;
@@ -84,7 +90,9 @@ using Dots = std::array<Dot, most_dot_rows>;
 /// What one instruction set supplies for one call.
 struct ProductTools {
   const Engine& engine;  ///< for the weights' dtype
-  const Engine* wide;    ///< the bf16 engine, if it is worth widening many rows' weights for it
+  const Engine* wide;    ///< one that is faster from some number of rows on, if there is one
+  int wide_rows;         ///< that number
+  Widen widen;           ///< makes its panels from those of `engine`
   const Dots* dots;      ///< null if there are none for these weights
   Convert convert;
 };

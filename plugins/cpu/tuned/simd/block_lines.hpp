@@ -41,6 +41,7 @@ HWY_INLINE Words biased_levels(Words codes) {
 template <BlockLayout Layout>
 class BlockLines {
  public:
+  static constexpr int steps = Layout.steps();
   static constexpr int block_bytes = Layout.bytes() * panel_width;
 
   HWY_INLINE static const std::byte* codes(const std::byte* block, int step) {
@@ -64,12 +65,17 @@ class BlockLines {
     return Layout.has_scales ? unit * multiples<false>(line(block, Layout.scales(group))) : unit;
   }
 
-  /// What is taken from the group's scaled levels, or with `Offset::added` added to them.
-  HWY_INLINE static Pair offsets(const std::byte* block, int group) {
+  /// What is added to the group's scaled levels.
+  HWY_INLINE static Pair addends(const std::byte* block, int group) {
     const Pair unit = units(
         line(block, Layout.has_offset_units() ? Layout.offset_units(group) : Layout.units(group)));
-    return Layout.has_offset_bytes() ? unit * multiples<true>(line(block, Layout.offsets(group)))
-                                     : unit;
+    if constexpr (Layout.has_offset_bytes()) {
+      const Pair offsets = multiples<true>(line(block, Layout.offsets(group)));
+      return {hn::NegMulAdd(unit.a, offsets.a, splat(0)),
+              hn::NegMulAdd(unit.b, offsets.b, splat(0))};
+    } else {
+      return unit;
+    }
   }
 
  private:

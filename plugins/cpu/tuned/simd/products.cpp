@@ -11,9 +11,19 @@ ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   const Engine* const engine = dtype == bf16
                                    ? &bf16_engine(has_bf16_dot)
                                    : block_engine(dtype, call.operand(1).is_packed(), is_fast);
-  const bool may_widen = has_bf16_dot && is_quantized(dtype) && !is_fast;
-  return {engine != nullptr ? *engine : f32_engine(), may_widen ? &bf16_engine(true) : nullptr,
-          dots_for(dtype), convert};
+  ProductTools tools{.engine = engine != nullptr ? *engine : f32_engine(),
+                     .dots = dots_for(dtype),
+                     .convert = convert};
+  if (has_bf16_dot && is_quantized(dtype) && !is_fast) {
+    tools.wide = &bf16_engine(true);
+    tools.wide_rows = 21;
+    tools.widen = tools.engine.to_bf16;
+  } else if (tools.engine.to_bytes != nullptr) {
+    tools.wide = block_engine(dtype, false, is_fast);
+    tools.wide_rows = tools.engine.rows_worth_bytes;
+    tools.widen = tools.engine.to_bytes;
+  }
+  return tools;
 }
 
 template <ProductOp Op, bool HasBf16Dot>

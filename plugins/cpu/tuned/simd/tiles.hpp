@@ -37,16 +37,39 @@ HWY_INLINE void finish_row(const TileWork& work, int64_t row, Pair product) {
   store(hn::Add(product.b, load(df, start + lanes)), df, work.sums + (row * panel_width) + lanes);
 }
 
-/// Transposes a square of 32-bit lanes.
+#if TY_X86_VECTORS
+/// The even or the odd 128-bit blocks of `a`, then those of `b`.
+template <bool AreOdd>
+HWY_INLINE Words alternate_blocks(Words a, Words b) {
+#if TY_AVX512
+  return {_mm512_maskz_shuffle_i32x4(-1, a.raw, b.raw, AreOdd ? 0xdd : 0x88)};
+#else
+  return {_mm256_permute2x128_si256(a.raw, b.raw, AreOdd ? 0x31 : 0x20)};
+#endif
+}
+#endif
+
+/// Transposes a square of 32-bit lanes: each 4 by 4 part, and then the parts' places.
 HWY_INLINE void transpose([[maybe_unused]] std::array<Words, lanes>& rows) {
 #if HWY_TARGET != HWY_SCALAR
-  unrolled<std::countr_zero(unsigned{lanes})>([&](auto /*round*/) TY_LAMBDA {
+  unrolled<2>([&](auto /*round*/) TY_LAMBDA {
     const std::array<Words, lanes> before = rows;
-    unrolled<lanes / 2>([&](auto row) TY_LAMBDA {
-      rows[row] = hn::ConcatEven(du, before[(2 * row) + 1], before[2 * row]);
-      rows[row + (lanes / 2)] = hn::ConcatOdd(du, before[(2 * row) + 1], before[2 * row]);
+    unrolled<lanes / 2>([&](auto pair) TY_LAMBDA {
+      constexpr int from = (pair / 2 * 4) + (pair % 2);
+      rows[2 * pair] = hn::InterleaveLower(du, before[from], before[from + 2]);
+      rows[(2 * pair) + 1] = hn::InterleaveUpper(du, before[from], before[from + 2]);
     });
   });
+#if TY_X86_VECTORS
+  unrolled<lanes / 8>([&](auto /*round*/) TY_LAMBDA {
+    const std::array<Words, lanes> before = rows;
+    unrolled<lanes / 2>([&](auto row) TY_LAMBDA {
+      constexpr int from = (row / 4 * 8) + (row % 4);
+      rows[row] = alternate_blocks<false>(before[from], before[from + 4]);
+      rows[row + (lanes / 2)] = alternate_blocks<true>(before[from], before[from + 4]);
+    });
+  });
+#endif
 #endif
 }
 

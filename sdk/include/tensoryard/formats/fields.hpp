@@ -55,7 +55,12 @@ struct OneBlock {
     return sdk::load<std::conditional_t<Bytes == 1, std::uint8_t,
                                         std::conditional_t<Bytes == 2, std::uint16_t, Word>>>(from);
   }
-  TY_PORTABLE static Word look_up(const auto& table, Word index) { return table[index]; }
+
+  /// Replaces the first `Count` indices with their entries.
+  template <int Count>
+  TY_PORTABLE static void look_up(const auto& table, std::array<Word, 8>& indices) {
+    TY_UNROLLED for (int at = 0; at < Count; ++at) { indices[at] = table[indices[at]]; }
+  }
 };
 
 template <int Length, class Source = OneBlock>
@@ -64,6 +69,7 @@ struct FieldReader {
 
   Group<Length, Word>& group;
   Source source{};
+  std::array<Word, 8> points{};
 
   /// Codes `first` to `first + count` have these bits in consecutive bytes.
   TY_PORTABLE void codes(const std::uint8_t* bytes, Bits bits, int first = 0, int count = Length) {
@@ -94,15 +100,22 @@ struct FieldReader {
     }
   }
 
-  /// The low bits of 4 or 8 codes from `first` on are an entry of a grid. Its nibbles, from the
+  /// Bits of the index of one of the group's points in a grid.
+  template <class T>
+  TY_PORTABLE void point(int which, const T& stored, Bits bits = {8 * sizeof(T)}) {
+    points[which] |= read(stored, bits);
+  }
+
+  /// Each of the points gives the low bits of `Count` codes, 4 or 8. An entry's nibbles, from the
   /// lowest, hold codes 0, 2, 1 and 3; with 8 codes, the upper half of each holds the code four
   /// later.
   template <int Count>
-  TY_PORTABLE void grid_codes(const auto& grid, const Word& index, int first) {
-    const Word entry = source.look_up(grid, index);
-    const Word nibbles = entry | (entry << 12);
-    TY_UNROLLED for (int quad = 0; quad < Count / 4; ++quad) {
-      group.quads[(first / 4) + quad] |= Bits{16 / Count, 2 * quad}.read(nibbles, each_byte);
+  TY_PORTABLE void grid_codes(const auto& grid) {
+    source.template look_up<Length / Count>(grid, points);
+    TY_UNROLLED for (int quad = 0; quad < Length / 4; ++quad) {
+      const Word entry = points[quad * 4 / Count];
+      group.quads[quad] |=
+          Bits{16 / Count, 2 * (quad % (Count / 4))}.read(entry | (entry << 12), each_byte);
     }
   }
 

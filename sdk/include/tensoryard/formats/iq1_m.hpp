@@ -33,13 +33,12 @@ struct IQ1M {
     }
     field.scale(block.scales[group / 4], {.width = 3, .shift = 3 * (group % 4), .position = 1});
     TY_UNROLLED for (int point = 0; point < 2; ++point) {
-      const auto index =
-          field.read(block.codes[(2 * group) + point]) |
-          field.read(block.high[group], {.width = 3, .shift = 4 * point, .position = 8});
-      field.template grid_codes<8>(sdk::table<iq1_grid>(), index, 8 * point);
+      field.point(point, block.codes[(2 * group) + point]);
+      field.point(point, block.high[group], {.width = 3, .shift = 4 * point, .position = 8});
       field.shared_sign(field.read(block.high[group], {.width = 1, .shift = (4 * point) + 3}),
                         8 * point, 8);
     }
+    field.template grid_codes<8>(sdk::table<iq1_grid>());
   }
 };
 static_assert(sizeof(IQ1M) == 56);

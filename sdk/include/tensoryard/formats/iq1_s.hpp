@@ -35,11 +35,10 @@ struct IQ1S {
     field.scale(block.high[group], {.width = 3, .shift = 12, .position = 1});
     field.shared_sign(field.read(block.high[group], {.width = 1, .shift = 15}), 0, 32);
     TY_UNROLLED for (int point = 0; point < 4; ++point) {
-      const auto index =
-          field.read(block.codes[(4 * group) + point]) |
-          field.read(block.high[group], {.width = 3, .shift = 3 * point, .position = 8});
-      field.template grid_codes<8>(sdk::table<iq1_grid>(), index, 8 * point);
+      field.point(point, block.codes[(4 * group) + point]);
+      field.point(point, block.high[group], {.width = 3, .shift = 3 * point, .position = 8});
     }
+    field.template grid_codes<8>(sdk::table<iq1_grid>());
   }
 };
 static_assert(sizeof(IQ1S) == 50);

@@ -34,12 +34,11 @@ struct IQ2S {
     field.scale(block.scales[group / 2], {.width = 4, .shift = 4 * (group % 2), .position = 1});
     TY_UNROLLED for (int point = 0; point < 2; ++point) {
       const int at = (2 * group) + point;
-      const auto index =
-          field.read(block.codes[at]) |
-          field.read(block.high[at / 4], {.width = 2, .shift = 2 * (at % 4), .position = 8});
-      field.template grid_codes<8>(sdk::table<iq2_s_grid>(), index, 8 * point);
+      field.point(point, block.codes[at]);
+      field.point(point, block.high[at / 4], {.width = 2, .shift = 2 * (at % 4), .position = 8});
       field.signs(field.read(block.signs[at]), 8 * point);
     }
+    field.template grid_codes<8>(sdk::table<iq2_s_grid>());
   }
 };
 static_assert(sizeof(IQ2S) == 82);

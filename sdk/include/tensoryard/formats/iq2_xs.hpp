@@ -32,10 +32,10 @@ struct IQ2XS {
     field.scale(block.scales[group / 2], {.width = 4, .shift = 4 * (group % 2), .position = 1});
     TY_UNROLLED for (int point = 0; point < 2; ++point) {
       const auto& stored = block.codes[(2 * group) + point];
-      field.template grid_codes<8>(sdk::table<iq2_xs_grid>(), field.read(stored, {.width = 9}),
-                                   8 * point);
+      field.point(point, stored, {.width = 9});
       field.signs(field.read(stored, {.width = 7, .shift = 9}), 8 * point, 7);
     }
+    field.template grid_codes<8>(sdk::table<iq2_xs_grid>());
   }
 };
 static_assert(sizeof(IQ2XS) == 74);

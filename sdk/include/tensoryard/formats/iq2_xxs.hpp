@@ -26,18 +26,18 @@ struct IQ2XXS {
                                  .quantizes = false};
 
   Float16 unit;
-  std::array<std::array<std::uint8_t, 4>, 16>
-      codes;  ///< for each group, its points; then their signs and its scale
+  /// For each group, its points; then their signs and its scale.
+  std::array<std::array<std::uint8_t, 4>, 16> codes;
 
   TY_PORTABLE static void fields(auto& block, int group, auto field) {
     const auto& rest = block.codes[(2 * group) + 1];
     field.unit(block.unit);
     field.scale(rest, {.width = 4, .shift = 28, .position = 1});
     TY_UNROLLED for (int point = 0; point < 4; ++point) {
-      field.template grid_codes<8>(sdk::table<iq2_xxs_grid>(),
-                                   field.read(block.codes[2 * group][point]), 8 * point);
+      field.point(point, block.codes[2 * group][point]);
       field.signs(field.read(rest, {.width = 7, .shift = 7 * point}), 8 * point, 7);
     }
+    field.template grid_codes<8>(sdk::table<iq2_xxs_grid>());
   }
 };
 static_assert(sizeof(IQ2XXS) == 66);

@@ -33,10 +33,10 @@ struct IQ3S {
     field.unit(block.unit);
     field.scale(block.scales[group / 2], {.width = 4, .shift = 4 * (group % 2), .position = 1});
     TY_UNROLLED for (int point = 0; point < 8; ++point) {
-      const auto index = field.read(block.codes[(8 * group) + point]) |
-                         field.read(block.high[group], {.width = 1, .shift = point, .position = 8});
-      field.template grid_codes<4>(sdk::table<iq3_s_grid>(), index, 4 * point);
+      field.point(point, block.codes[(8 * group) + point]);
+      field.point(point, block.high[group], {.width = 1, .shift = point, .position = 8});
     }
+    field.template grid_codes<4>(sdk::table<iq3_s_grid>());
     TY_UNROLLED for (int part = 0; part < 4; ++part) {
       field.signs(field.read(block.signs[(4 * group) + part]), 8 * part);
     }

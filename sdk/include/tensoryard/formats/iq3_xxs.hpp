@@ -32,9 +32,9 @@ struct IQ3XXS {
     field.unit(block.unit);
     field.scale(block.rest[group], {.width = 4, .shift = 28, .position = 1});
     TY_UNROLLED for (int point = 0; point < 8; ++point) {
-      field.template grid_codes<4>(sdk::table<iq3_xxs_grid>(),
-                                   field.read(block.codes[(8 * group) + point]), 4 * point);
+      field.point(point, block.codes[(8 * group) + point]);
     }
+    field.template grid_codes<4>(sdk::table<iq3_xxs_grid>());
     TY_UNROLLED for (int part = 0; part < 4; ++part) {
       field.signs(field.read(block.rest[group], {.width = 7, .shift = 7 * part}), 8 * part, 7);
     }

@@ -1,0 +1,181 @@
+// A few rows against a panel of quantized weights: exact integer sums within a group, scaled in
+// f32.
+//
+// Levels are made unsigned by a bias, and that bias times the activations' sum is where a sum
+// starts. A tile decodes each line of codes once for all its rows, on ports that the dot products
+// leave free, so four rows come close to the peak.
+#pragma once
+
+#include "tuned/simd/block_lines.hpp"
+#include "tuned/simd/block_records.hpp"
+
+#if TY_X86_VECTORS
+HWY_BEFORE_NAMESPACE();
+namespace tensoryard::cpu::TY_ISA {
+
+/// An arithmetic says how unsigned levels meet activations. Up to `run` quads go into one sum.
+struct InShorts {
+  using Code = std::int16_t;
+  static constexpr int run = 8;
+
+  HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
+#if TY_AVX512
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(x.raw));
+#else
+    sum = hn::Add(sum, Ints{_mm256_madd_epi16(levels.raw, x.raw)});
+    asm("" : "+x"(sum.raw));  // or the compiler regroups the additions, and spills the products
+#endif
+    return sum;
+  }
+};
+
+/// Without VNNI, partial sums have 16 bits, so the larger the levels, the shorter the run.
+template <int Run>
+struct InBytes {
+  using Code = std::int8_t;
+  static constexpr int run = Run;
+
+#if TY_AVX512
+  HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(x.raw));
+    return sum;
+  }
+#else
+  HWY_INLINE static Ints widen(Ints sum) {
+    return {_mm256_madd_epi16(sum.raw, _mm256_set1_epi16(1))};
+  }
+  HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
+    sum.raw = _mm256_add_epi16(sum.raw, _mm256_maddubs_epi16(levels.raw, x.raw));
+    asm("" : "+x"(sum.raw));
+    return sum;
+  }
+#endif
+};
+
+template <class Arithmetic, BlockLayout Layout, int Rows>
+class BlockTile {
+  using Code = typename Arithmetic::Code;
+  using Lines = BlockLines<Layout>;
+  using Totals = std::array<Pair, Rows>;
+
+ public:
+  static void run(const TileWork& work) {
+    Totals totals;
+    unrolled<Rows>([&](auto row) TY_LAMBDA { totals[row] = both(splat(0)); });
+    const auto* records = reinterpret_cast<const Record<Code>*>(work.records);
+    Prefetch prefetch = work.prefetch;
+    const std::uint64_t steps = work.blocks * Layout.steps();
+#pragma GCC unroll 1
+    for (std::uint64_t step = 0; step != steps; ++step, records += Rows) {
+      prefetch.step();
+      const std::byte* const block = work.panel + (step / Lines::steps * Lines::block_bytes);
+      unrolled<groups_per_step>([&](auto part) TY_LAMBDA {
+        if constexpr (!TY_AVX512 && Rows > 1) {
+          asm("" : "+m"(totals));  // keeps them out of the registers
+        }
+        add_group<part>(block, static_cast<int>(step % Lines::steps), records, totals);
+      });
+      // Within a span, the totals count in its factor.
+      if (const bool is_last = step + 1 == steps;
+          Record<Code>::has_spans && (is_last || (step + 1) % span_steps == 0)) {
+        unrolled<Rows>([&](auto row) TY_LAMBDA {
+          totals[row] =
+              totals[row] *
+              both(splat(records[row].factor / (is_last ? 1 : records[Rows + row].factor)));
+        });
+      }
+    }
+    unrolled<Rows>([&](auto row) TY_LAMBDA { finish_row(work, row, totals[row]); });
+  }
+
+ private:
+  static constexpr int groups_per_step = step_length / Layout.group;
+  static constexpr int quads_per_group = Layout.group / 4;
+  static constexpr int run_length = std::min(Arithmetic::run, quads_per_group);
+  /// Whether partial sums are narrow, and so cannot start from the bias.
+  static constexpr bool widens = !TY_AVX512 && sizeof(Code) == 1;
+  /// With few rows, alternate products go to a second set of sums, to keep more in flight.
+  static constexpr int sets = Rows <= 2 && !widens ? 2 : 1;
+  using Sums = std::array<std::array<Ints, 2>, std::size_t{sets} * Rows>;
+
+  template <int Set>
+  HWY_INLINE static void meet(Sums& sums, Words a, Words b, const Record<Code>* records, int at) {
+    unrolled<Rows>([&](auto row) TY_LAMBDA {
+      const Words x = hn::Set(du, sdk::load<std::uint32_t>(&records[row].codes[at]));
+      auto& [left, right] = sums[(Set % sets * Rows) + row];
+      left = Arithmetic::dot(left, a, x);
+      right = Arithmetic::dot(right, b, x);
+    });
+  }
+
+  template <int First>
+  HWY_INLINE static void add_run(const std::byte* lines, const Record<Code>* records, Sums& sums) {
+    unrolled<run_length>([&](auto index) TY_LAMBDA {
+      constexpr int quad = First + index;
+      const Words a = Lines::template quad<quad>(lines);
+      const Words b = Lines::template quad<quad>(lines + vector_bytes);
+      if constexpr (sizeof(Code) == 1) {
+        meet<index>(sums, a, b, records, 4 * quad);
+      } else {
+        const Words even = hn::Set(du, 0x00ff00ff);
+        meet<0>(sums, hn::And(a, even), hn::And(b, even), records, 4 * quad);
+        meet<1>(sums, odd_bytes(a), odd_bytes(b), records, (4 * quad) + 2);
+      }
+    });
+  }
+
+  template <int Part>
+  HWY_INLINE static void sum_group(const std::byte* lines, const Record<Code>* records,
+                                   Sums& sums) {
+    unrolled<sets * Rows>([&](auto at) TY_LAMBDA {
+      sums[at][0] = sums[at][1] = Layout.has_offsets() || at >= Rows
+                                      ? hn::Zero(di)
+                                      : hn::Set(di, records[at % Rows].sums[Part]);
+    });
+    if constexpr (widens) {
+      unrolled<quads_per_group / run_length>([&](auto index) TY_LAMBDA {
+        Sums partial;
+        unrolled<Rows>([&](auto row) TY_LAMBDA { partial[row] = {hn::Zero(di), hn::Zero(di)}; });
+        add_run<(Part * quads_per_group) + (index * run_length)>(lines, records, partial);
+        unrolled<2 * Rows>([&](auto at) TY_LAMBDA {
+          sums[at / 2][at % 2] =
+              hn::Add(sums[at / 2][at % 2], Arithmetic::widen(partial[at / 2][at % 2]));
+        });
+      });
+    } else {
+      add_run<Part * quads_per_group>(lines, records, sums);
+    }
+  }
+
+  template <int Part>
+  HWY_INLINE static void add_group(const std::byte* block, int step, const Record<Code>* records,
+                                   Totals& totals) {
+    Sums sums;
+    sum_group<Part>(Lines::codes(block, step), records, sums);
+    const int group = (step * groups_per_step) + Part;
+    const Pair scales = Lines::scales(block, group);
+    const Pair addends = Layout.has_offsets() ? Lines::addends(block, group) : scales;
+    unrolled<Rows>([&](auto row) TY_LAMBDA {
+      auto [left, right] = sums[row];
+      if constexpr (sets == 2) {
+        left = hn::Add(left, sums[Rows + row][0]);
+        right = hn::Add(right, sums[Rows + row][1]);
+      }
+      totals[row] = mul_add({hn::ConvertTo(df, left), hn::ConvertTo(df, right)},
+                            records[row].scaled(scales), totals[row]);
+      if constexpr (Layout.has_offsets()) {
+        totals[row] = mul_add(addends, both(splat(sdk::bits_as<float>(records[row].sums[Part]))),
+                              totals[row]);
+      }
+    });
+  }
+
+  HWY_INLINE static Words odd_bytes(Words levels) {
+    const hn::Repartition<std::uint16_t, decltype(du)> halves;
+    return hn::BitCast(du, hn::ShiftRight<8>(hn::BitCast(halves, levels)));
+  }
+};
+
+}  // namespace tensoryard::cpu::TY_ISA
+HWY_AFTER_NAMESPACE();
+#endif
