@@ -115,13 +115,13 @@ class ByPanels {
     if (problem_.w.is_packed()) {
       // A lone tile keeps pace with its own weights, and does best with a short lead.
       return {tiles_ == 1 ? packed_piece(panel, k) + 8192 : packed_piece(panel, k + depth),
-              sdk::ceil_div(source_.panel_bytes(depth), 64 * steps)};
+              source_.panel_bytes(depth), steps};
     }
     if (problem_.column_stride != problem_.depth) {
       return {};
     }
     return {problem_.weight(batch, (panel + 1) * width, k * width),
-            sdk::ceil_div(byte_size(problem_.w.dtype(), depth * width), 64 * steps)};
+            byte_size(problem_.w.dtype(), depth * width), steps};
   }
 
   /// Panels of bytes are made a little at a time, and so stay in the first cache, unless many rows
@@ -177,7 +177,7 @@ class ByPanels {
       const int64_t blocks = sdk::ceil_div(depth, engine_.block_length);
       Prefetch prefetch = ahead_of(
           batch, panel, k, depth,
-          std::max<int64_t>(1, steps * ((source_.is_bytes ? 3 : 0) + end_tile - first_tile)));
+          std::max<int64_t>(1, steps * ((source_.is_bytes ? 4 : 0) + end_tile - first_tile)));
       const std::byte* const weights = piece(batch, panel, k, depth, space + sums_bytes_, prefetch);
       for (int64_t tile = first_tile, top = band_top; tile < end_tile; ++tile) {
         const int64_t rows = top_of(tile + 1) - top;

@@ -18,16 +18,26 @@ inline constexpr int most_tile_rows = 12;
 
 /// The next piece of weights, fetched into the cache a few lines at each step of this one. The
 /// CPU's own prefetcher falls behind a loop that does this much work for each line.
-struct Prefetch {
-  const std::byte* next;
-  int64_t lines;
+class Prefetch {
+ public:
+  Prefetch() = default;
+  /// Spreads `bytes` evenly over `steps` steps.
+  Prefetch(const std::byte* first, int64_t bytes, int64_t steps)
+      : next_(first),
+        lines_(sdk::ceil_div(bytes, 64 * steps)),
+        stride_(lines_ == 0 ? 0 : sdk::ceil_div(bytes, lines_ * steps)) {}
 
   void step() {
-    for (const std::byte* const end = next + (64 * lines); next != end; next += 64) {
-      __builtin_prefetch(next, 0, 2);
+    for (const std::byte* const end = next_ + (lines_ * stride_); next_ != end; next_ += stride_) {
+      __builtin_prefetch(next_, 0, 2);
     }
   }
-  void skip(int64_t steps) { next += 64 * lines * steps; }
+  void skip(int64_t steps) { next_ += stride_ * lines_ * steps; }
+
+ private:
+  const std::byte* next_ = nullptr;
+  int64_t lines_ = 0;
+  int64_t stride_ = 0;  // at most a line
 };
 
 /// Part of a weight matrix: `columns` output columns, each `depth` long. Strides are in elements.
@@ -38,7 +48,7 @@ struct Slab {
   int64_t depth_stride;
   int64_t columns;
   int64_t depth;
-  Prefetch* prefetch;  ///< making a panel of bytes takes about three turns of it for each step
+  Prefetch* prefetch;  ///< making a panel of bytes takes about four steps of it for each of its own
 };
 
 /// sums[row][column] = start[row * start_stride + column] + the product over `blocks` blocks.

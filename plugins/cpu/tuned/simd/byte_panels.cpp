@@ -15,7 +15,7 @@ HWY_INLINE Floats real(Lanes whole) { return hn::ConvertTo(df, hn::BitCast(di, w
 
 /// Transposes `bytes` bytes of each of `rows` rows. Further lanes repeat the last row.
 HWY_NOINLINE void turn(const std::byte* first, int64_t stride, int64_t rows, int64_t bytes,
-                       Lanes* words, Prefetch& prefetch) {
+                       Lanes* words, Prefetch& prefetch, int steps_a_square) {
   const auto square_from = [&](const std::byte* from, auto count) TY_LAMBDA {
     std::array<Words, lanes> square;
     unrolled<lanes>([&](auto row) TY_LAMBDA {
@@ -30,7 +30,9 @@ HWY_NOINLINE void turn(const std::byte* first, int64_t stride, int64_t rows, int
     unrolled<lanes>([&](auto word) TY_LAMBDA { words[word] = lanes_of(square[word]); });
   };
   for (int64_t at = 0; at < bytes; at += vector_bytes, words += lanes) {
-    prefetch.step();
+    for (int step = 0; step < steps_a_square; ++step) {
+      prefetch.step();
+    }
     if (rows == lanes && at + vector_bytes <= bytes) {
       square_from(first + at, Whole{});
     } else {
@@ -48,6 +50,9 @@ class BytePanels {
   static constexpr int lead = (4 - (offsetof(Block, codes) % 4)) % 4;
   static constexpr int block_words = sdk::ceil_div(lead + int{sizeof(Block)}, 4);
   static constexpr int64_t batch = 512 / format.length;  // blocks that are transposed at once
+  /// So that transposing fetches as much ahead as unpacking does.
+  static constexpr int steps_a_square =
+      ((2 * vector_bytes * format.length / step_length / int{sizeof(Block)}) + 1) / 2;
 
  public:
   HWY_FLATTEN static void make(const Slab& slab, std::byte* panel) {
@@ -63,7 +68,7 @@ class BytePanels {
         const int64_t top = std::min(left, slab.columns - 1);
         turn(slab.data + (top * stride) + (first * sizeof(Block)), stride,
              std::min<int64_t>(lanes, slab.columns - top), count * sizeof(Block), &words[1],
-             prefetch);
+             prefetch, steps_a_square);
         for (int64_t block = 0; block < count; ++block) {
           std::array<Lanes, block_words> shifted;
           put(aligned(words.data(), 4 - lead + (block * sizeof(Block)), shifted),
