@@ -69,33 +69,31 @@ Checker::Checker(Runtime runtime, Device device, std::string plugin)
       device_(std::move(device)),
       plugin_(std::move(plugin)) {}
 
-std::vector<Dtype> Checker::dtypes_for(const OpInfo& op, std::string_view outline,
-                                       std::mt19937& generator) const {
-  const auto reads_blocks = [&](Dtype format, std::size_t position) {
-    const std::optional<Words> words = plain_case(op, outline, format, position);
-    bool is_native = false;
-    error_of([&] {
-      is_native =
-          words && !cli::Arguments(op, *words, oracle_, device_).explain().takes(Step::dequantize);
-    });
-    return is_native;
-  };
-  std::vector<Dtype> dtypes = all_dtypes();
-  std::erase_if(dtypes, [&](Dtype dtype) {
-    return is_quantized(dtype) && generator() % 8 != 0 && !reads_blocks(dtype, 0) &&
-           !reads_blocks(dtype, 1);
+bool Checker::reads_blocks(const OpInfo& op, Dtype format, std::size_t position) const {
+  const std::optional<Words> words = plain_case(op, op.cases.front(), format, position);
+  bool is_native = false;
+  error_of([&] {
+    is_native =
+        words && !cli::Arguments(op, *words, oracle_, device_).explain().takes(Step::dequantize);
   });
-  return dtypes;
+  return is_native;
 }
 
 void Checker::check_op(const OpInfo& op, int rounds) {
   std::seed_seq seed(op.name.begin(), op.name.end());
   std::mt19937 generator(seed);
-  for (const std::string_view outline : op.cases) {
-    for (const Dtype dtype : dtypes_for(op, outline, generator)) {
+  for (const Dtype dtype : all_dtypes()) {
+    const bool is_dense = !is_quantized(dtype);
+    const std::array is_native{is_dense || reads_blocks(op, dtype, 0),
+                               !is_dense && reads_blocks(op, dtype, 1)};
+    for (const std::string_view outline : op.cases) {
+      // Views, and operands that are dequantized first, are alike in all formats, so a sample will
+      // do.
+      const bool is_sampled = is_dense || generator() % 6 == 0;
       bool is_taken = false;
-      for (std::size_t position = 0; position < (is_quantized(dtype) ? 2 : 1); ++position) {
-        if (std::optional<Words> words = plain_case(op, outline, dtype, position)) {
+      for (std::size_t position = 0; position < (is_dense ? 1 : 2); ++position) {
+        std::optional<Words> words = plain_case(op, outline, dtype, position);
+        if (words && (is_sampled || is_native[position])) {
           check_call(op, *words);
           is_taken = true;
           if (op.operands.size() > 1 && op.operands[1].name == "w") {
@@ -104,7 +102,7 @@ void Checker::check_op(const OpInfo& op, int rounds) {
           }
         }
       }
-      for (int round = 0; is_taken && round < rounds; ++round) {
+      for (int round = 0; is_taken && is_sampled && round < rounds; ++round) {
         check_random(op, outline, round % 2 == 0 ? std::optional(dtype) : std::nullopt, generator);
       }
     }

@@ -30,9 +30,8 @@ class Checker {
   [[nodiscard]] const Report& report() const { return report_; }
 
  private:
-  /// Every dtype, but only a sample of the block formats that reach the op dequantized.
-  std::vector<Dtype> dtypes_for(const OpInfo& op, std::string_view outline,
-                                std::mt19937& generator) const;
+  /// Whether the op takes a tensor at this position in this format as it is.
+  [[nodiscard]] bool reads_blocks(const OpInfo& op, Dtype format, std::size_t position) const;
   /// Empty if the call passes, and nothing if it does not count.
   std::optional<std::string> judge(const OpInfo& op, const Words& words);
 

@@ -16,11 +16,14 @@ void expect_agreement(const std::vector<std::string>& calls) {
 }
 
 TEST(CpuPlugin, ProductsSpanSeveralBandsAndPieces) {
-  expect_agreement({"linear f32[600,32] q4_0[300,32].packed bias=f32[300]",
-                    "linear bf16[25,4352] q6_k[33,4352].packed",
-                    "linear f32[25,2304] q2_k[33,2304]", "linear f32[3,20000] bf16[5,20000]",
-                    "linear f32[70,64] f32[2,64]", "linear f32[9,96] q8_0[3,70,96].packed[2,32:]",
-                    "matmul f32[2,13,2100] bf16[2,2100,40]"});
+  expect_agreement(
+      {"linear f32[600,32] q4_0[300,32].packed bias=f32[300]",
+       "linear bf16[25,4352] q6_k[33,4352].packed", "linear f32[25,2304] q2_k[33,2304]",
+       "linear f32[97,4256] mxfp4[33,4256].packed precision=fast",
+       "linear f32[13,4352] q5_k[33,4352].packed precision=fast",
+       "linear f32[49,4224] q1_0[17,4224] precision=fast", "linear f32[3,20000] bf16[5,20000]",
+       "linear f32[70,64] f32[2,64]", "linear f32[9,96] q8_0[3,70,96].packed[2,32:]",
+       "matmul f32[2,13,2100] bf16[2,2100,40]"});
 }
 
 TEST(CpuPlugin, ExpertsSplitIntoGroupsOfRowsAndRangesOfColumns) {

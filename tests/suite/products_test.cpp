@@ -19,6 +19,48 @@ TEST(Linear, LargeSumsAgainstOffsetsStayFinite) {
   }
 }
 
+TEST(Linear, LargeSumsAgainstAMinimumStayFinite) {
+  for (const Dtype format : {q4_1, q5_1}) {
+    plain_and_packed(ones({1, 32}, format), [](const Tensor& w) {
+      for (const Precision precision : {Precision::accurate, Precision::fast}) {
+        EXPECT_THAT(values(linear(full({1, 32}, 4096), w, {.precision = precision})),
+                    ElementsAre(testing::FloatNear(4096 * 32, 0.1F)));
+      }
+    });
+  }
+}
+
+TEST(Linear, TheLargestCodesOverflowNoPartialSum) {
+  for (const Dtype format : {q4_0, q5_0, q6_k, q8_0, mxfp4}) {
+    // The highest level everywhere, but for one lowest in each 16, which sets the scale.
+    const Tensor source = full({3, 256}, 1, f32, runtime().cpu());
+    fill(-1.01, {.out = source.slice(1, {.step = 16})});
+    const Tensor weights = quantize(source, {.dtype = format});
+    const Tensor x = full({4, 256}, -3, f32, runtime().cpu());
+    plain_and_packed(weights.to(device()), [&](const Tensor& w) {
+      EXPECT_LT(relative_error(linear(x.to(device()), w, {.precision = Precision::fast}),
+                               linear(x, weights, {.dtype = f64})),
+                4e-3);
+    });
+  }
+}
+
+TEST(Linear, FastKeepsSmallGroupsBesideLargeOnes) {
+  // The weights pass only the second and the fifth 32 values, which are far smaller than the rest.
+  const Tensor x = normal({2, 160}, f32, runtime().cpu());
+  const Tensor source = full({1, 160}, 0, f32, runtime().cpu());
+  for (const Slice small : {Slice{32, 64}, Slice{128, 160}}) {
+    copy(abs(x.slice(1, small)) * 1e-9, {.out = x.slice(1, small)});
+    fill(1, {.out = source.slice(1, small)});
+  }
+  const Tensor weights = quantize(source, {.dtype = q8_0});
+  plain_and_packed(weights.to(device()), [&](const Tensor& w) {
+    EXPECT_LT(relative_error(linear(x.to(device()), w, {.precision = Precision::fast}),
+                             linear(x, weights, {.dtype = f64})),
+              1e-2);
+  });
+}
+
 TEST(Linear, IsRightOnBothSidesOfEachRowCount) {
   plain_and_packed(ones({4, 256}, q8_0), [](const Tensor& w) {
     for (const int rows : {1, 4, 5, 12, 13, 63, 64, 65}) {
