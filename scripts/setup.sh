@@ -53,7 +53,7 @@ configure() {
   shift
   case $tree in
     release) set -- -DCMAKE_BUILD_TYPE=Release -DTENSORYARD_WERROR="${CI:-OFF}" "$@" ;;
-    sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
+    sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
     lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
   esac
   CUDAARCHS=${CUDAARCHS:-$(gpu_architecture)} cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"

@@ -20,7 +20,7 @@ from bench.gpu.bridge import Bridge, Handle
 
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
-FORMATS = ["q4_0", "q8_0", "q4_k", "q6_k", "iq4_xs"]
+FORMATS = ["q4_0", "q8_0", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4"]
 PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "experts"]
 COLUMNS = ["tensoryard", "eager", "compiled"]
 CALLS = 20
@@ -105,7 +105,7 @@ class Bench:
     def streaming(self, label: str, formula: Formula, *operands: torch.Tensor) -> Case:
         expected = formula(*operands)
         handles = [self.bridge.borrow(operand) for operand in operands]
-        contestants = {
+        contestants: dict[str, Work] = {
             "tensoryard": self.bind(label.split()[0], [handles], expected),
             "eager": partial(formula, *operands),
         }
@@ -205,13 +205,17 @@ class Bench:
         )
 
     def experts(self, dtype: str) -> Iterator[Case]:
-        """Packed, and beside PyTorch's grouped product on rows that are already in order."""
+        """Beside PyTorch's grouped product on rows that are already in order."""
         experts, outputs, depth, chosen = 128, 1536, 2048, 8
         expert = self.normal(outputs, depth)
-        blocks = self.quantized(expert, dtype)
-        w = self.bridge.repeat_quantized(blocks, dtype, experts, True)
-        w = self.bridge.split_rows(w, experts)
-        dense = expert.repeat(experts, 1, 1).transpose(1, 2)
+        dense = expert.repeat(experts, 1, 1)
+        if dtype == "bf16":
+            label, w = dtype, self.bridge.borrow(dense)
+        else:
+            blocks = self.quantized(expert, dtype)
+            packed = self.bridge.repeat_quantized(blocks, dtype, experts, True)
+            label, w = f"packed {dtype}", self.bridge.split_rows(packed, experts)
+        dense = dense.transpose(1, 2)
         for tokens in (1, 16, 512, 4096):
             x = self.normal(tokens, depth)
             rows = x.repeat_interleave(chosen, 0)
@@ -223,7 +227,7 @@ class Bench:
             each = [[self.bridge.borrow(x), w, self.bridge.borrow(ids)] for ids in turns]
             expected = (rows @ expert.T).unflatten(0, (tokens, chosen))
             yield Case(
-                f"moe_linear packed {dtype}[{experts},{outputs},{depth}], {tokens} x {chosen} ids",
+                f"moe_linear {label}[{experts},{outputs},{depth}], {tokens} x {chosen} ids",
                 2 * expected.numel() * depth,
                 "TFLOP/s",
                 {
@@ -249,7 +253,7 @@ def main() -> None:
     parser.add_argument("bridge", help="the path of libgpu_bench.so")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--formats", nargs="+", default=FORMATS)
-    parser.add_argument("--rows", nargs="+", type=int, default=[1, 4, 16, 64, 512, 4096])
+    parser.add_argument("--rows", nargs="+", type=int, default=[1, 8, 16, 64, 512, 4096])
     parser.add_argument("--shape", nargs=2, type=int, default=[14336, 4096], metavar=("N", "K"))
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     arguments = parser.parse_args()
@@ -269,7 +273,7 @@ def main() -> None:
         "dense": products(["bf16"], False),
         "packed": products(arguments.formats, True),
         "plain": products(arguments.formats, False),
-        "experts": bench.experts(arguments.formats[0]),
+        "experts": itertools.chain(bench.experts(arguments.formats[0]), bench.experts("bf16")),
     }
     print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}\n")
     print(f"| case | rate | {' | '.join(f'{column}, µs' for column in COLUMNS)} |")

@@ -1,7 +1,8 @@
-if(NOT TENSORYARD_CUDA)
+# The executor needs only the toolkit's headers, so it is built even where the real plugin is not.
+find_package(CUDAToolkit 12.8 QUIET)
+if(NOT CUDAToolkit_FOUND)
   return()
 endif()
-find_package(CUDAToolkit REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
 set(plugin ${PROJECT_SOURCE_DIR}/plugins/cuda)
 
@@ -52,6 +53,9 @@ set_tests_properties(cuda.driver PROPERTIES ENVIRONMENT ${config})
 
 # ---- The real plugin ----
 
+if(NOT TENSORYARD_CUDA)
+  return()
+endif()
 add_test(NAME cuda.loads COMMAND tensoryard_cli devices)
 set_tests_properties(cuda.loads PROPERTIES
   PASS_REGULAR_EXPRESSION "cuda:0|no NVIDIA driver is installed|cannot list the devices")

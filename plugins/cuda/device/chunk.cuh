@@ -143,12 +143,15 @@ TY_DEVICE void move_as(const Line& line, Piece piece, Raw& raw) {
       }
     }
   } else if constexpr (!IsAligned) {
+    T* element = first;
     TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
       if (at < piece.count) {
+        element += at == 0 ? 0 : line.step;
+        ptx::keep(element);  // or each multiple of each step would be kept for the next chunk
         if constexpr (writes) {
-          first[at * line.step] = get<T>(raw, at);
+          *element = get<T>(raw, at);
         } else {
-          set<T>(raw, at, first[at * line.step]);
+          set<T>(raw, at, *element);
         }
       }
     }

@@ -33,8 +33,9 @@ TY_DEVICE Chunk<T> repeated(T value) {
   return {value, value, value, value, value, value, value, value};
 }
 
+// Left to itself, the compiler would spill with three operands, to fit one more block.
 template <class Op, class Known>
-__global__ __launch_bounds__(sweep_threads) void map_floats(
+__global__ __launch_bounds__(sweep_threads, Op::arity == 3 ? 3 : 0) void map_floats(
     const __grid_constant__ Map<float, Op::arity> job) {
   using Set = typename Known::Set;
   constexpr int first_value = std::is_same_v<Op, sdk::elementwise::Where> ? 1 : 0;

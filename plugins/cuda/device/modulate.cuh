@@ -44,12 +44,12 @@ struct Typed {
 
   TY_DEVICE friend Typed operator+(const Typed& a, const Typed& b) {
     return combined<sdk::elementwise::Add>(
-        a, b, [](auto x, auto y) { return ptx::fma_bf16(x, ones, y); });
+        a, b, [](std::uint32_t x, std::uint32_t y) { return ptx::fma_bf16(x, ones, y); });
   }
 
   TY_DEVICE friend Typed operator*(const Typed& a, const Typed& b) {
     return combined<sdk::elementwise::Mul>(
-        a, b, [](auto x, auto y) { return ptx::fma_bf16(x, y, negative_zeros); });
+        a, b, [](std::uint32_t x, std::uint32_t y) { return ptx::fma_bf16(x, y, negative_zeros); });
   }
 
   TY_DEVICE friend Typed modulated(const Typed& x, const Typed& scale, const Typed& shift) {

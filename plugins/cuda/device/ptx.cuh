@@ -64,7 +64,7 @@ TY_DEVICE void prefetch(const void* byte) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(byte)));
 }
 
-/// Has the compiler keep a pointer in registers, and not work it out again in each turn of a loop.
+/// Has the compiler keep a global pointer as it is, and not work it out again in some other way.
 template <class T>
 TY_DEVICE void keep(T*& pointer) {
   asm volatile("" : "+l"(pointer));

@@ -8,6 +8,7 @@
 // A block takes one panel. Its warps take turns along K, and add their sums in a fixed order.
 #include <bit>
 
+#include "device/hopper.cuh"
 #include "device/linear.cuh"
 #include "device/panel_reader.cuh"
 
@@ -137,15 +138,16 @@ struct Product {
   PanelRange panels;
 };
 
-/// The widest steps need more registers, and so leave room for fewer warps.
+/// Two tiles need more registers, and so leave room for fewer warps. Only sm_90a's code fits, for
+/// all but the widest steps.
 template <class Block>
-constexpr int most_warps_with(std::size_t tiles) {
-  return tiles == 2 && Panels<Block>::bits == 8 && Panels<Block>::group == 16 ? most_warps / 2
-                                                                              : most_warps;
+constexpr int most_warps_with(std::size_t tiles, bool is_sm_90a) {
+  constexpr bool is_widest = Panels<Block>::bits == 8 && Panels<Block>::group == 16;
+  return tiles == 1 || (is_sm_90a && !is_widest) ? most_warps : most_warps * 3 / 4;
 }
 
 template <class Block, std::size_t Tiles>
-__global__ __launch_bounds__(warp_lanes* most_warps_with<Block>(Tiles),
+__global__ __launch_bounds__(warp_lanes* most_warps_with<Block>(Tiles, ptx::has_warp_groups()),
                              1) void multiply(const __grid_constant__ Product product) {
   if (!ptx::has_bf16()) {
     return;  // never launched there, and so compiled to nothing
@@ -179,13 +181,14 @@ __global__ __launch_bounds__(warp_lanes* most_warps_with<Block>(Tiles),
 }  // namespace
 
 void multiply_panels(const sdk::Call& call, const Factors& factors) {
+  const Properties& gpu = device_of(call).properties;
   const int tiles = factors.wanted_rows() <= tile_rows ? 1 : 2;
   const Linear job = Linear::of(factors, tiles * tile_rows);
   const PanelRange panels = PanelRange::of(job);
   const std::int64_t blocks = job.blocks(panels.count);
-  const std::int64_t turns = sdk::ceil_div(blocks, device_of(call).properties.processors);
+  const std::int64_t turns = sdk::ceil_div(blocks, gpu.processors);
   formats::visit_format(factors.w.dtype(), [&]<class Block>() {
-    const std::int64_t room = most_warps_with<Block>(tiles);
+    const std::int64_t room = most_warps_with<Block>(tiles, gpu.has_warp_groups);
     const auto warps = static_cast<int>(
         std::bit_floor<unsigned>(std::min<std::int64_t>(std::max(room / turns, 4L), panels.steps)));
     launch(call, tiles == 1 ? multiply<Block, 1> : multiply<Block, 2>,

@@ -57,9 +57,10 @@ TY_DEVICE Moments moments_of(const HeldRow<Set>& row, const Norm& job, float zoo
 /// The result and x.
 constexpr std::size_t mains = 2;
 
-/// With 16-bit rows and few operands, two of the largest blocks fit in a processor's registers.
-template <class Known, bool Modulates = false>
-constexpr int least_blocks = Known::is_narrow && !Modulates ? 2 : 1;
+/// With 16-bit rows and little else to hold, two of the largest blocks fit in a processor's
+/// registers.
+template <class Known, bool IsCrowded>
+constexpr int least_blocks = Known::is_narrow && !IsCrowded ? 2 : 1;
 
 template <bool Modulates, class Known>
 __global__ __launch_bounds__(most_row_threads, (least_blocks<Known, Modulates>)) void normalize(
@@ -99,8 +100,12 @@ struct Larger {
 };
 
 template <class Known>
-__global__ __launch_bounds__(most_row_threads, least_blocks<Known>) void share_out(
-    const __grid_constant__ Rows<2> rows) {
+__global__ __launch_bounds__(
+    most_row_threads,
+    (least_blocks<Known,
+                  std::is_same_v<Known, Knowing<Float16>>>)) void share_out(const __grid_constant__
+                                                                                Rows<2>
+                                                                                    rows) {
   using Set = typename Known::Set;
   const bool has_row = held_index() < rows.count;
   const std::array<Line, 2> lines = Known::tell(rows[has_row ? held_index() : 0], mains);

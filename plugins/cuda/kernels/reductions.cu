@@ -19,14 +19,16 @@ enum class Goal : std::uint8_t { sum, mean, min, max, argmin, argmax };
 /// Adds a chunk as `Value`, and chunks as `Total`.
 template <class Set, class Value, class Total>
 struct Sum {
+  using Stored = Set;
   using State = Total;
 
   TY_DEVICE static State merge(Goal /*goal*/, State a, State b) {
     return sdk::elementwise::Add::apply(a, b);
   }
-  TY_DEVICE static State of(Goal /*goal*/, const Line& x, Piece piece, std::int64_t /*index*/) {
+  TY_DEVICE static State of(Goal /*goal*/, const typename Set::Raw& raw, Dtype dtype, int /*count*/,
+                            std::int64_t /*index*/) {
     Value sum = 0;
-    for (const Value value : load<Value, Set>(x, piece)) {
+    for (const Value value : widen<Value, Set>(raw, dtype)) {
       sum = sdk::elementwise::Add::apply(sum, value);
     }
     return sum;
@@ -41,6 +43,7 @@ struct Sum {
 
 template <class Set, class Value>
 struct Extreme {
+  using Stored = Set;
   struct State {
     Value value;
     std::int64_t place;  // the index plus one; 0 before any value
@@ -56,11 +59,12 @@ struct Extreme {
     const bool takes_b = beats(b.value, a.value) || (!beats(a.value, b.value) && b.place < a.place);
     return a.place == 0 || (b.place != 0 && takes_b) ? b : a;
   }
-  TY_DEVICE static State of(Goal goal, const Line& x, Piece piece, std::int64_t index) {
-    const Chunk<Value> values = load<Value, Set>(x, piece);
+  TY_DEVICE static State of(Goal goal, const typename Set::Raw& raw, Dtype dtype, int count,
+                            std::int64_t index) {
+    const Chunk<Value> values = widen<Value, Set>(raw, dtype);
     State best{values[0], 1};
     TY_UNROLL for (int at = 1; at < chunk_length; ++at) {
-      best = at < piece.count ? merge(goal, best, {values[at], at + 1}) : best;
+      best = at < count ? merge(goal, best, {values[at], at + 1}) : best;
     }
     return {best.value, index + best.place};
   }
@@ -86,6 +90,34 @@ struct Reduction {
   int parts_to_merge;  // 0 in the launch that reads x
 };
 
+/// Merges into `state` every `stride`th of an output's chunks from `first` on. Floats come several
+/// at a time, or too few bytes would be on their way.
+template <class Fold>
+TY_DEVICE void add_chunks(const Reduction& job, const Line& x, std::int64_t first,
+                          std::int64_t stride, typename Fold::State& state) {
+  using Set = typename Fold::Stored;
+  constexpr int together = std::is_same_v<Set, Floats> ? 3 : 1;
+  TY_KEEP_LOOP for (; first < job.chunks; first += together * stride) {
+    std::array<typename Set::Raw, together> raw;
+    std::array<Piece, together> pieces;  // counted through all the runs
+    TY_UNROLL for (int turn = 0; turn < together; ++turn) {
+      const std::int64_t chunk = first + (turn * stride);
+      const std::int64_t run =
+          chunk < job.chunks_per_run || chunk >= job.chunks ? 0 : chunk / job.chunks_per_run;
+      const std::int64_t before = run * job.terms.row_length();
+      const Piece piece =
+          Piece::at((chunk - (run * job.chunks_per_run)) * chunk_length, job.terms.row_length());
+      raw[turn] = fetch<Set>(x.moved(run == 0 ? 0 : job.terms[before][0]), piece);
+      pieces[turn] = {before + piece.column, piece.count};
+    }
+    TY_UNROLL for (int turn = 0; turn < together; ++turn) {
+      if (const auto [index, count] = pieces[turn]; count > 0) {
+        state = Fold::merge(job.goal, state, Fold::of(job.goal, raw[turn], x.dtype, count, index));
+      }
+    }
+  }
+}
+
 template <class Fold>
 __global__ __launch_bounds__(threads, 3) void reduce(const __grid_constant__ Reduction job) {
   using State = typename Fold::State;
@@ -100,19 +132,14 @@ __global__ __launch_bounds__(threads, 3) void reduce(const __grid_constant__ Red
 
   State state{};
   ptx::await_turn();
-  const std::int64_t items = job.parts_to_merge > 0 ? job.parts_to_merge : job.chunks;
-  for (std::int64_t item = (blockIdx.y * members) + member; has_output && item < items;
-       item += std::int64_t{gridDim.y} * members) {
-    if (job.parts_to_merge > 0) {
-      state = Fold::merge(job.goal, state, parts[(output * items) + item]);
-      continue;
+  if (has_output && job.parts_to_merge > 0) {
+    for (int part = static_cast<int>(member); part < job.parts_to_merge;
+         part += static_cast<int>(members)) {
+      state = Fold::merge(job.goal, state, parts[(output * job.parts_to_merge) + part]);
     }
-    const std::int64_t run = item < job.chunks_per_run ? 0 : item / job.chunks_per_run;
-    const std::int64_t first = run * job.terms.row_length();
-    const Piece piece =
-        Piece::at((item - (run * job.chunks_per_run)) * chunk_length, job.terms.row_length());
-    const Line x = job.x.moved(offsets[0] + (run == 0 ? 0 : job.terms[first][0]));
-    state = Fold::merge(job.goal, state, Fold::of(job.goal, x, piece, first + piece.column));
+  } else if (has_output) {
+    add_chunks<Fold>(job, job.x.moved(offsets[0]), (blockIdx.y * members) + member,
+                     std::int64_t{gridDim.y} * members, state);
   }
 
   auto& states = ptx::shared<std::array<State, threads>>();
@@ -164,7 +191,8 @@ Grid grid_of(const Reduction& job, std::int64_t items, std::int64_t wanted_block
 }
 
 Grid first_grid(const sdk::Call& call, const Reduction& job) {
-  return grid_of(job, job.chunks, 8L * device_of(call).properties.processors);
+  // Two rounds of the three blocks that a processor holds.
+  return grid_of(job, job.chunks, 6L * device_of(call).properties.processors);
 }
 
 std::optional<std::int64_t> scratch_for_parts(const sdk::Call& call) {

@@ -99,13 +99,13 @@ void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box
 
 }  // namespace executor
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the toolkit has its own
-// style.
-cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the toolkit has its own style.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function,
                                              unsigned /*version*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*found*/) {
-  executor::require(name == std::string_view("cuTensorMapEncodeTiled"), "an unmodelled function");
+  executor::require(symbol == std::string_view("cuTensorMapEncodeTiled"), "an unmodelled function");
   *function =
       reinterpret_cast<void*>(static_cast<decltype(&cuTensorMapEncodeTiled)>(executor::encode));
   return cudaSuccess;
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
