@@ -144,6 +144,17 @@ TEST(Products, ExpertsAreRightOnEveryKernel) {
   }
 }
 
+TEST(Products, ExpertsInBf16TakeTheTensorCoresWhenTheyHaveSeveralRows) {
+  const Tensor w = on_host({3, 37, 72}, bf16);
+  for (const std::int64_t tokens : {1, 6, 150}) {
+    const Tensor x = on_host({tokens, 72}, bf16);
+    const Tensor ids = cast(clamp(abs(on_host({tokens, 2})) * 1.5, {.max = 2}), {.dtype = i32});
+    EXPECT_THAT(kernel_for("moe_linear", {x.to(device()), w.to(device()), ids.to(device())}),
+                EndsWith(tokens == 1 || is("sm_75") ? "dots" : "dense"));
+    EXPECT_LT(relative_error(moe_linear(x, w.to(device()), ids, {.dtype = f32}), moe_linear(exact(x), exact(w), ids)), 1e-5);
+  }
+}
+
 TEST(Products, ExpertsMayOutnumberTheCountersInSharedMemory) {
   const Tensor w = round(on_host({1500, 1, 2}) * 4);
   const Tensor x = round(on_host({2, 2}) * 4);

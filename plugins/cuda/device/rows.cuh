@@ -6,6 +6,7 @@
 
 #include "device/convert.cuh"
 #include "device/launch.cuh"
+#include "kernels/kernels.hpp"
 
 namespace tensoryard::cuda {
 
@@ -55,16 +56,6 @@ struct Rows {
   std::int64_t count, length;
   std::array<Line, N> lines;
 };
-
-/// Whether each row is made of whole runs of `length` dense elements, which start on its multiples.
-inline bool is_in_runs(sdk::View view, std::int64_t length) {
-  bool holds = view.rank() > 0 && view.stride(-1) == 1 && view.extent(-1) % length == 0 &&
-               view.offset() % length == 0;
-  for (int axis = 0; axis < view.rank() - 1; ++axis) {
-    holds &= view.extent(axis) == 1 || view.stride(axis) % length == 0;
-  }
-  return holds;
-}
 
 /// What a kernel is built to know of its views, all of which hold Floats. Where it does much work
 /// on each byte, the branches that this spares would bound its speed.

@@ -53,8 +53,7 @@ template <Multiply Kernel, int LeastRows, int MostRows>
 void direct_experts(Job& job) {
   const sdk::Call& call = job.call;
   const sdk::View w = call.operand(1);
-  const auto [routes, x] =
-      sorted(job, batch_rows<LeastRows, MostRows>(call), is_quantized(w.dtype()) ? bf16 : f32);
+  const auto [routes, x] = sorted(job, batch_rows<LeastRows, MostRows>(call), Kernel == multiply_dots ? f32 : bf16);
   if (job.runs && w.count() == 0) {
     fill_with(call, {TY_INTEGER, 0, 0}, call.result());
   } else if (job.runs) {
@@ -75,6 +74,20 @@ void packing_experts(Job& job) {
       Kernel(call, {x, packed, {}, as_matrix(call.result()), routes, first});
     });
   }
+}
+
+/// The address of w is known only at run time, so the rehearsal takes the way that needs more room.
+void bf16_experts(Job& job) {
+  const sdk::View w = job.call.operand(1);
+  if (!job.runs || reinterpret_cast<std::uintptr_t>(w.base()) % 16 != 0) {
+    direct_experts<multiply_dots, dots_rows, dots_rows>(job);
+  } else {
+    direct_experts<multiply_dense, 16, 64>(job);
+  }
+}
+
+bool suits_tensor_cores(const sdk::Call& call) {
+  return has_bf16(call) && rows_each(call) > 1 && is_in_runs(call.operand(1), 8);
 }
 
 /// Each expert must start at the same row of a panel. Packing them all for one call pays only if
@@ -116,6 +129,7 @@ void add_experts(sdk::Kernels& kernels) {
   }
   add_row<always, direct_experts<multiply_dots, dots_rows, dots_rows>>(kernels, "dots", 0,
                                                                        floats());
+  add_row<suits_tensor_cores, bf16_experts>(kernels, "dense", 1, {bf16});
 }
 
 }  // namespace tensoryard::cuda

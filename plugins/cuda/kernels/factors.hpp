@@ -47,6 +47,8 @@ inline constexpr std::int64_t longest_panel = 1 << 26;
 
 /// f32 by any view of dense floats.
 void multiply_dots(const sdk::Call& call, const Factors& factors);
+/// bf16 by bf16 whose rows are like those of x, in batches of up to 64.
+void multiply_dense(const sdk::Call& call, const Factors& factors);
 /// bf16 by rows of whole blocks.
 void multiply_groups(const sdk::Call& call, const Factors& factors);
 // bf16 by whole, neighbouring rows of packed weights, in batches of 8 or 16; and of 32, 64 or 128.

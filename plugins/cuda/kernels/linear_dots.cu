@@ -1,4 +1,4 @@
-// Products with dense experts, which cuBLASLt cannot pick by ids that only the device knows.
+// Products with any dense experts, which cuBLASLt cannot pick by ids that only the device knows.
 //
 // A warp takes four rows of w and up to four of x. Neighbouring lanes read neighbouring chunks.
 #include "device/linear.cuh"
