@@ -68,26 +68,23 @@ class Benchmarks:
         heading(
             f"linear, w[{columns},{depth}]: GB/s of weights at M = 1, else Gop/s",
             [
-                "format",
-                "M",
-                "default",
-                "error",
-                "of roofline",
-                "fast",
-                "not packed",
-                "ggml",
-                "ggml plain",
-                "PyTorch",
-                "default / ggml",
-                "fast / ggml",
+                *["format", "M", "default", "error", "of roofline", "fast", "error", "of roofline"],
+                *["not packed", "ggml", "ggml plain", "PyTorch", "default / ggml", "fast / ggml"],
             ],
         )
+        ratios = []
         for dtype in self.options.formats:
             weights, values = weights_in(dtype, columns, depth)
             for rows in self.options.rows:
-                self.linear_row(weights, values, rows)
+                against_ggml = self.linear_row(weights, values, rows)
+                if rows >= 4 and dtype not in DENSE:
+                    ratios.append(against_ggml)
+        if ratios:
+            means = (f"{statistics.geometric_mean(each):.2f}" for each in zip(*ratios, strict=True))
+            row(["quantized, geometric mean", "4 up", *[""] * 10, *means])
 
-    def linear_row(self, weights: Operand, values: torch.Tensor, rows: int) -> None:
+    def linear_row(self, weights: Operand, values: torch.Tensor, rows: int) -> list[float]:
+        """Prints it, and gives each precision's speed over ggml's."""
         x = torch.randn(rows, values.shape[1])
         size = weights.data.nbytes
         copies = min(1000, math.ceil(ROTATED_BYTES / size)) if rows <= 16 else 1
@@ -119,29 +116,34 @@ class Benchmarks:
         seconds = self.race(field | {"read": self.ceilings["read"]})
         seconds["ggml"] = min(seconds["ggml plain"], seconds.get("ggml repacked", math.inf))
         operations = 2 * rows * values.numel()
-        arithmetic = self.peak.get(weights.dtype if is_dense else "int16", self.peak["f32"])
-        roofline = max(operations / arithmetic, seconds["read"] * size / CEILING_WORK["read"])
         speed = {
             name: f"{(size if rows == 1 else operations) / each / 1e9:.0f}"
             for name, each in seconds.items()
         }
+
+        def cells(name: str, arithmetic: str) -> list[str]:
+            if name not in seconds:
+                return [""] * 3
+            peak = self.peak.get(arithmetic, self.peak["f32"])
+            roofline = max(operations / peak, seconds["read"] * size / CEILING_WORK["read"])
+            return [speed[name], f"{errors[name]:.0e}", f"{roofline / seconds[name]:.0%}"]
+
+        ours = [name for name in ("tensoryard default", "tensoryard fast") if name in seconds]
+        ratios = [seconds["ggml"] / seconds[name] for name in ours]
         row(
             [
                 weights.dtype,
                 str(rows),
-                speed["tensoryard default"],
-                f"{errors['tensoryard default']:.0e}",
-                f"{roofline / seconds['tensoryard default']:.0%}",
-            ]
-            + [
-                speed.get(name, "")
-                for name in ("tensoryard fast", "tensoryard plain", "ggml", "ggml plain", "torch")
-            ]
-            + [
-                f"{seconds['ggml'] / seconds[name]:.2f}" if name in seconds else ""
-                for name in ("tensoryard default", "tensoryard fast")
+                *cells("tensoryard default", weights.dtype if is_dense else "int16"),
+                *cells("tensoryard fast", "int8"),
+                *(
+                    speed.get(name, "")
+                    for name in ("tensoryard plain", "ggml", "ggml plain", "torch")
+                ),
+                *[*(f"{each:.2f}" for each in ratios), ""][:2],
             ]
         )
+        return ratios
 
     def embedding(self) -> None:
         heading(

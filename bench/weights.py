@@ -9,8 +9,14 @@ import torch
 from bench.contestants import Native, Operand
 
 DENSE = ["bf16", "f32"]
-QUANTIZABLE = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 nvfp4".split()
-GRIDS_AND_TERNARIES = "iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s tq1_0 tq2_0".split()
+QUANTIZABLE = [
+    *["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k"],
+    *["iq4_nl", "iq4_xs", "mxfp4", "nvfp4"],
+]
+GRIDS_AND_TERNARIES = [
+    *["iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"],
+    *["tq1_0", "tq2_0"],
+]
 
 
 def kind_of(dtype: str) -> gguf.GGMLQuantizationType:

@@ -7,11 +7,11 @@ import torch
 from safetensors.torch import save_file
 
 # All that the package decodes, and those of them that it and Tensoryard both quantize to.
-QUANTIZED_BY_BOTH = "q4_0 q4_1 q5_0 q5_1 q8_0 mxfp4".split()
+QUANTIZED_BY_BOTH = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "mxfp4"]
 FORMATS = [
     *QUANTIZED_BY_BOTH,
-    *"q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs nvfp4 tq1_0 tq2_0".split(),
-    *"iq1_s iq1_m iq2_xxs iq2_xs iq2_s iq3_xxs iq3_s".split(),
+    *["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "nvfp4", "tq1_0", "tq2_0"],
+    *["iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"],
 ]
 
 

@@ -102,6 +102,19 @@ class GroupValues {
       }
     }
 
+    void ternary_codes(const std::uint8_t* bytes, int digit, int first, int count) {
+      if (count < lanes) {
+        formats::FieldReader<format.group>::ternary_codes(bytes, digit, first, count);
+        return;
+      }
+      TY_UNROLLED for (int at = 0; at < count; at += lanes) {
+        const Words moved = hn::Mul(hn::PromoteTo(du, load(byte_a_lane, bytes + at)),
+                                    hn::Set(du, formats::power_of_three(digit)));
+        vectors[(first + at) / lanes] =
+            hn::ShiftRight<8>(hn::Mul(hn::And(moved, hn::Set(du, 255)), hn::Set(du, 3)));
+      }
+    }
+
     static Words mask_of(formats::Bits bits) {
       return hn::Set(du, ((1U << bits.width) - 1) << bits.position);
     }

@@ -46,6 +46,11 @@ TY_PORTABLE std::uint32_t squeeze(std::uint32_t bytes, int width) {
   return (pairs | (pairs >> (16 - (2 * width)))) & ((1U << (4 * width)) - 1);
 }
 
+/// Up to the fourth, from the bytes of a constant.
+TY_PORTABLE std::uint32_t power_of_three(int exponent) {
+  return static_cast<std::uint32_t>(0x511b090301ULL >> (8 * exponent)) & 0xff;
+}
+
 /// Where a reader gets its bytes: here, from the one block whose fields it is shown.
 struct OneBlock {
   using Word = std::uint32_t;
@@ -89,9 +94,8 @@ struct FieldReader {
 
   /// Each byte is a fraction of 256, and each code is this digit of one in base 3.
   TY_PORTABLE void ternary_codes(const std::uint8_t* bytes, int digit, int first, int count) {
-    constexpr std::uint64_t powers_of_three = 0x511b090301;
     constexpr std::uint32_t even = 0x00ff00ff;
-    const auto power = static_cast<std::uint32_t>(powers_of_three >> (8 * digit)) & 0xff;
+    const std::uint32_t power = power_of_three(digit);
     TY_UNROLLED for (int at = 0; at < count; at += 4) {
       const Word four = source.template load<4>(bytes + at);
       const Word low = (((four & even) * power) & even) * 3;
