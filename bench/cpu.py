@@ -112,8 +112,16 @@ class Benchmarks:
             for name, each in field.items()
         }
 
-        # Memory's speed drifts, so its ceiling runs in the same race.
-        seconds = self.race(field | {"read": self.ceilings["read"]})
+        # The speeds of memory and of the cores drift, so the ceilings run in the same race.
+        peaks = (
+            {"tensoryard default": weights.dtype}
+            if is_dense
+            else {"tensoryard default": "int16", "tensoryard fast": "int8"}
+        )
+        peaks = {name: kind if kind in self.peak else "f32" for name, kind in peaks.items()}
+        seconds = self.race(
+            field | {f"{kind} ceiling": self.ceilings[kind] for kind in ["read", *peaks.values()]}
+        )
         seconds["ggml"] = min(seconds["ggml plain"], seconds.get("ggml repacked", math.inf))
         operations = 2 * rows * values.numel()
         speed = {
@@ -121,21 +129,21 @@ class Benchmarks:
             for name, each in seconds.items()
         }
 
-        def cells(name: str, arithmetic: str) -> list[str]:
+        def cells(name: str) -> list[str]:
             if name not in seconds:
                 return [""] * 3
-            peak = self.peak.get(arithmetic, self.peak["f32"])
-            roofline = max(operations / peak, seconds["read"] * size / CEILING_WORK["read"])
+            kind = peaks[name]
+            peak = max(self.peak[kind], CEILING_WORK[kind] / seconds[f"{kind} ceiling"])
+            roofline = max(operations / peak, seconds["read ceiling"] * size / CEILING_WORK["read"])
             return [speed[name], f"{errors[name]:.0e}", f"{roofline / seconds[name]:.0%}"]
 
-        ours = [name for name in ("tensoryard default", "tensoryard fast") if name in seconds]
-        ratios = [seconds["ggml"] / seconds[name] for name in ours]
+        ratios = [seconds["ggml"] / seconds[name] for name in peaks]
         row(
             [
                 weights.dtype,
                 str(rows),
-                *cells("tensoryard default", weights.dtype if is_dense else "int16"),
-                *cells("tensoryard fast", "int8"),
+                *cells("tensoryard default"),
+                *cells("tensoryard fast"),
                 *(
                     speed.get(name, "")
                     for name in ("tensoryard plain", "ggml", "ggml plain", "torch")

@@ -1,57 +1,12 @@
-// The values of sixteen groups side by side, one in each lane, and how well a line fits each.
-//
-// The code is that for one group, inside a loop over lanes. That loop vectorizes without reordering
-// a sum, so every instruction set gives the same results.
+// The values of a group in each lane, and how well a line fits each.
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <tensoryard/formats/format.hpp>
+#include <tensoryard/formats/lanes.hpp>
 
 namespace tensoryard::formats {
-
-inline constexpr int fit_lanes = 16;
-using Lanes = std::array<float, fit_lanes>;
-using Words = std::array<std::uint32_t, fit_lanes>;
-
-/// Calls visit(lane) for each lane. No call may read what another writes.
-TY_PORTABLE void each_lane(auto visit) {
-#pragma GCC ivdep
-#pragma GCC unroll 1
-  for (int lane = 0; lane < fit_lanes; ++lane) {
-    visit(lane);
-  }
-}
-
-TY_PORTABLE Lanes by_lane(auto value_of) {
-  Lanes values;
-  each_lane([&](int lane) { values[lane] = value_of(lane); });
-  return values;
-}
-
-inline float round_within(float value, float low, float high) {
-  constexpr float no_fraction = 0x1.8p23F;
-  const float raised = value > low ? value : low;
-  return ((raised < high ? raised : high) + no_fraction) - no_fraction;
-}
-
-inline float inverse(float scale) { return std::abs(scale) >= 0x1p-126F ? 1 / scale : 0; }
-
-/// value = scale * level - offset, and the weighted squared error of that, in each lane.
-struct Line {
-  Lanes scale{}, offset{}, error{};
-
-  void keep_better(const Line& other) {
-    each_lane([&](int lane) {
-      const bool is_better = other.error[lane] < error[lane];
-      const auto keep = [&](float& mine, float theirs) { mine = is_better ? theirs : +mine; };
-      keep(scale[lane], other.scale[lane]);
-      keep(offset[lane], other.offset[lane]);
-      keep(error[lane], other.error[lane]);
-    });
-  }
-};
 
 class Samples {
  public:
@@ -90,33 +45,24 @@ class Samples {
 
   /// Rounds to the levels of `guess`, and gives the least-squares line through those levels.
   [[nodiscard]] Line regress(const Line& guess) const {
-    // An offset that is a multiple is never negative.
-    const float least_offset =
-        format_.offset == Offset::added ? -INFINITY : (format_.has_offset() ? 0 : INFINITY);
-    Lanes levels{}, squares{}, products{};  // NOLINT(readability-isolate-declaration)
-    with_nearest(guess, levels_, [&](auto nearest) {
+    Line line;
+    with_nearest(guess, levels_, [&](auto nearest, auto has_offset) {
+      Lanes levels{}, squares{}, products{};  // NOLINT(readability-isolate-declaration)
       each_value([&](int lane, float x, float weight) {
         const float level = nearest(lane, x);
-        levels[lane] += weight * level;
+        if constexpr (has_offset) {
+          levels[lane] += weight * level;
+        }
         squares[lane] += weight * level * level;
         products[lane] += weight * level * x;
       });
-    });
-    Line line;
-    each_lane([&](int lane) {
-      const float wl = levels[lane];
-      const float wll = squares[lane];
-      const float wlx = products[lane];
-      const float spread = (w_[lane] * wll) - (wl * wl);
-      const float slope = ((w_[lane] * wlx) - (wl * wx_[lane])) * inverse(spread);
-      const float free_scale = spread <= 1e-5F * w_[lane] * wll ? 0 : slope;
-      const float free_offset = ((free_scale * wl) - wx_[lane]) / w_[lane];
-      const float through_zero = wlx * inverse(wll);
-      const float scale = free_offset > least_offset ? free_scale : through_zero;
-      const float offset = free_offset > least_offset ? free_offset : 0;
-      line.scale[lane] = scale;
-      line.offset[lane] = offset;
-      line.error[lane] = wxx_[lane] - (scale * wlx) + (offset * wx_[lane]);
+      line.scale = by_lane([&](int lane) { return products[lane] * inverse(squares[lane]); });
+      if constexpr (has_offset) {
+        free_offset(levels, squares, products, line);
+      }
+      line.error = by_lane([&](int lane) {
+        return wxx_[lane] - (line.scale[lane] * products[lane]) + (line.offset[lane] * wx_[lane]);
+      });
     });
     return line;
   }
@@ -125,7 +71,7 @@ class Samples {
   [[nodiscard]] Lanes measure(const Line& line) const {
     const Lanes ratio = by_lane([&](int lane) { return inverse(std::abs(extreme(lane))); });
     Lanes errors{};
-    with_nearest(line, levels_, [&](auto nearest) {
+    with_nearest(line, levels_, [&](auto nearest, auto /*has_offset*/) {
       each_value([&](int lane, float x, float weight) {
         const float miss =
             ((line.scale[lane] * nearest(lane, x)) - line.offset[lane] - x) * ratio[lane];
@@ -137,19 +83,20 @@ class Samples {
 
   /// The nearest codes, a byte each: the quads of each lane's `Group`.
   void write_codes(const Line& line, std::array<Words, 8>& quads) const {
-    with_nearest(line, codes_, [&, zero_point = format_.zero_point](auto nearest) {
-      for (int quad = 0; quad < format_.group / 4; ++quad) {
-        each_lane([&](int lane) {
-          std::uint32_t codes = 0;
-          TY_UNROLLED for (int at = 0; at < 4; ++at) {
-            const int code =
-                static_cast<int>(nearest(lane, x_[(4 * quad) + at][lane])) + zero_point;
-            codes |= static_cast<std::uint32_t>(code) << (8 * at);
+    with_nearest(
+        line, codes_, [&, zero_point = format_.zero_point](auto nearest, auto /*has_offset*/) {
+          for (int quad = 0; quad < format_.group / 4; ++quad) {
+            each_lane([&](int lane) {
+              std::uint32_t codes = 0;
+              TY_UNROLLED for (int at = 0; at < 4; ++at) {
+                const int code =
+                    static_cast<int>(nearest(lane, x_[(4 * quad) + at][lane])) + zero_point;
+                codes |= static_cast<std::uint32_t>(code) << (8 * at);
+              }
+              quads[quad][lane] = codes;
+            });
           }
-          quads[quad][lane] = codes;
         });
-      }
-    });
   }
 
   /// The value of the largest size.
@@ -166,6 +113,22 @@ class Samples {
  private:
   using Columns = std::array<Lanes, 32>;
   using Ranked = std::array<float, 16>;
+
+  /// Replaces lines through zero with those that have an offset, where the format can hold it. The
+  /// sums are of weight times level, level squared, and level times x.
+  void free_offset(const Lanes& wl, const Lanes& wll, const Lanes& wlx, Line& line) const {
+    const float least = format_.offset == Offset::added ? -INFINITY : 0;
+    each_lane([&](int lane) {
+      const float w = w_[lane];
+      const float spread = (w * wll[lane]) - (wl[lane] * wl[lane]);
+      const float slope = ((w * wlx[lane]) - (wl[lane] * wx_[lane])) * inverse(spread);
+      const float scale = spread <= 1e-5F * w * wll[lane] ? 0 : slope;
+      const float offset = ((scale * wl[lane]) - wx_[lane]) / w;
+      const float through_zero = line.scale[lane];
+      line.scale[lane] = offset > least ? scale : through_zero;
+      line.offset[lane] = offset > least ? offset : 0;
+    });
+  }
 
   void rank_codebook() {
     std::array<int, 16> order{};
@@ -228,27 +191,28 @@ class Samples {
     }
   }
 
-  /// Calls use(nearest), where nearest(lane, x) is the line's level that is nearest to x, or for a
-  /// codebook that level's entry in `ranked`.
+  /// Calls use(nearest, has_offset), where nearest(lane, x) is the line's level that is nearest to
+  /// x, or for a codebook that level's entry in `ranked`.
   void with_nearest(const Line& line, const Ranked& ranked, auto use) const {
     const Lanes ratio = by_lane([&](int lane) { return inverse(line.scale[lane]); });
-    const auto with = [&](auto round) {
-      use([&](int lane, float x) { return round((x + line.offset[lane]) * ratio[lane]); });
-    };
-    if (format_.has_codebook()) {
-      with([&](float scaled) {
-        float found = ranked[0];
+    const auto by_rank = [&](int lane, float x) {
+      float found = ranked[0];
 #pragma GCC unroll 16
-        for (int rank = 1; rank < 16; ++rank) {
-          const float next = ranked[rank];
-          found = scaled >= bounds_[rank] ? next : found;
-        }
-        return found;
-      });
+      for (int rank = 1; rank < 16; ++rank) {
+        const float next = ranked[rank];
+        found = x * ratio[lane] >= bounds_[rank] ? next : found;
+      }
+      return found;
+    };
+    const auto evenly = [&, least = lowest_level, most = highest_level](int lane, float x) {
+      return round_within(x * ratio[lane], least, most);
+    };
+    if (format_.has_offset()) {
+      use([&](int lane, float x) { return evenly(lane, x + line.offset[lane]); }, std::true_type{});
+    } else if (format_.has_codebook()) {
+      use(by_rank, std::false_type{});
     } else {
-      with([least = lowest_level, most = highest_level](float scaled) {
-        return round_within(scaled, least, most);
-      });
+      use(evenly, std::false_type{});
     }
   }
 
