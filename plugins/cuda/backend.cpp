@@ -84,7 +84,7 @@ void add_backend(sdk::Registrar& registrar, Listing listing) {
                         std::make_shared<Backend>(listing.is_software));
   sdk::Kernels kernels = registrar.kernels({.device = listing.kind, .name = "native"});
   for (const auto add : {add_movement, add_generators, add_elementwise, add_modulation, add_norms,
-                         add_reductions, add_decoding, add_quantize, add_packing,
+                         add_reductions, add_decoding, add_quantize, add_from_codes, add_packing,
                          add_dense_products, add_block_products, add_experts}) {
     add(kernels);
   }

@@ -151,7 +151,9 @@ TEST(Products, ExpertsInBf16TakeTheTensorCoresWhenTheyHaveSeveralRows) {
     const Tensor ids = cast(clamp(abs(on_host({tokens, 2})) * 1.5, {.max = 2}), {.dtype = i32});
     EXPECT_THAT(kernel_for("moe_linear", {x.to(device()), w.to(device()), ids.to(device())}),
                 EndsWith(tokens == 1 || is("sm_75") ? "dots" : "dense"));
-    EXPECT_LT(relative_error(moe_linear(x, w.to(device()), ids, {.dtype = f32}), moe_linear(exact(x), exact(w), ids)), 1e-5);
+    EXPECT_LT(relative_error(moe_linear(x, w.to(device()), ids, {.dtype = f32}),
+                             moe_linear(exact(x), exact(w), ids)),
+              1e-5);
   }
 }
 

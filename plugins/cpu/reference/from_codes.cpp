@@ -1,5 +1,5 @@
 // Codes, scales and zero points into the blocks that hold just those.
-#include <span>
+#include <tensoryard/formats/from_codes.hpp>
 #include <utility>
 
 #include "first_failure.hpp"
@@ -7,19 +7,6 @@
 
 namespace tensoryard::cpu::reference {
 namespace {
-
-/// What to add to a group's codes and zero point to make them unsigned. The codes may be signed or
-/// unsigned numbers of `bits` bits, whatever their dtype. Nothing if they are neither.
-std::optional<int64_t> bias_for(std::span<const int64_t> codes, int64_t zero_point, int64_t bits) {
-  const auto [least, most] = std::ranges::minmax(codes);
-  for (const int64_t bias : {int64_t{0}, int64_t{1} << (bits - 1)}) {
-    if (std::min(least, zero_point) >= -bias && most < (1 << bits) - bias &&
-        zero_point < 256 - bias) {
-      return bias;
-    }
-  }
-  return std::nullopt;
-}
 
 /// `at` has the first element of the row in the codes, scales, zero points and result.
 template <class Block>
@@ -44,18 +31,12 @@ bool import_row(const Call& call, const std::array<int64_t, 4>& at) {
     });
     const int64_t zero_point =
         call.operand(2) ? read_integer(call.operand(2), element_for(2, column)) : 0;
-    const std::optional<int64_t> bias = bias_for(given, zero_point, call.option(0).integer);
-    if (!bias) {
+    if (!formats::import_group(block, static_cast<int>(column % format.length / format.group),
+                               given,
+                               static_cast<float>(read(call.operand(1), element_for(1, column))),
+                               zero_point, static_cast<int>(call.option(0).integer))) {
       return false;
     }
-    formats::GroupOf<Block> group{.offset = static_cast<std::uint32_t>(zero_point + *bias),
-                                  .unit = formats::unit_bits<format.unit>(static_cast<float>(
-                                      read(call.operand(1), element_for(1, column))))};
-    for (int index = 0; index < format.group; ++index) {
-      group.quads[index / 4] |= static_cast<std::uint32_t>(given[index] + *bias)
-                                << (8 * (index % 4));
-    }
-    formats::assemble(block, static_cast<int>(column % format.length / format.group), group);
     if ((column + format.group) % format.length == 0) {
       sdk::store(call.result().at(at[3] + column), std::exchange(block, Block{}));
     }
@@ -68,25 +49,14 @@ void from_codes(const Call& call) {
   const auto rows =
       sdk::walk(codes.without_last(), call.operand(1), call.operand(2), call.result());
   decltype(&import_row<formats::Q8Z>) import = nullptr;
-  formats::visit_format(call.result().dtype(), [&]<class Block>() {
-    if constexpr (Block::format.offset == formats::Offset::zero_point) {
-      import = import_row<Block>;
-    }
+  formats::WithZeroPoints::each([&]<class Block>() {
+    import = call.result().dtype() == Block::format.dtype ? import_row<Block> : import;
   });
   const std::optional<int64_t> bad_row =
       first_failure(call, rows.count(), sdk::ceil_div(int64_t{1} << 14, codes.extent(-1)),
                     [&](int64_t row) { return import(call, rows[row]); });
   if (bad_row) {
-    const int64_t half = int64_t{1} << (call.option(0).integer - 1);
-    const auto range = [](int64_t least, int64_t most) {
-      return "[" + std::to_string(least) + ", " + std::to_string(most) + "]";
-    };
-    throw sdk::Failure(TY_BAD_DATA, "row " + std::to_string(*bad_row) + " does not fit in " +
-                                        std::to_string(call.option(0).integer) +
-                                        " bits; a group's codes and zero point must be in " +
-                                        range(-half, half - 1) + " and " +
-                                        range(-half, 255 - half) + ", or in " +
-                                        range(0, (2 * half) - 1) + " and " + range(0, 255));
+    throw formats::unfit_codes(*bad_row, call.option(0).integer);
   }
 }
 

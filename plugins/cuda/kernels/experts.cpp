@@ -53,7 +53,8 @@ template <Multiply Kernel, int LeastRows, int MostRows>
 void direct_experts(Job& job) {
   const sdk::Call& call = job.call;
   const sdk::View w = call.operand(1);
-  const auto [routes, x] = sorted(job, batch_rows<LeastRows, MostRows>(call), Kernel == multiply_dots ? f32 : bf16);
+  const auto [routes, x] =
+      sorted(job, batch_rows<LeastRows, MostRows>(call), Kernel == multiply_dots ? f32 : bf16);
   if (job.runs && w.count() == 0) {
     fill_with(call, {TY_INTEGER, 0, 0}, call.result());
   } else if (job.runs) {

@@ -10,6 +10,7 @@ void add_decoding(sdk::Kernels& kernels);
 void add_dense_products(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);
 void add_experts(sdk::Kernels& kernels);
+void add_from_codes(sdk::Kernels& kernels);
 void add_generators(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);

@@ -13,7 +13,8 @@ constexpr int tile_rows = 8;  // of x
 using Words = Vector<std::uint32_t, 4>;
 
 template <std::size_t Tiles>
-__global__ __launch_bounds__(warp_lanes* warps, 2) void multiply(const __grid_constant__ Linear job) {
+__global__ __launch_bounds__(warp_lanes* warps,
+                             2) void multiply(const __grid_constant__ Linear job) {
   if (!ptx::has_bf16()) {
     return;  // never launched there, and so compiled to nothing
   }
@@ -32,8 +33,9 @@ __global__ __launch_bounds__(warp_lanes* warps, 2) void multiply(const __grid_co
     const std::int64_t output = std::min(first_output + g + (8 * at), job.outputs - 1);
     const std::int64_t row = batch.first_row + std::min(g + (8 * (at - lane_rows)), batch.rows - 1);
     rows[at] = reinterpret_cast<const Words*>(
-        at < lane_rows ? job.w.moved((batch.expert * job.expert_pitch) + (output * job.weight_pitch)).first
-                       : job.x.moved(row * job.x_pitch).first);
+        at < lane_rows
+            ? job.w.moved((batch.expert * job.expert_pitch) + (output * job.weight_pitch)).first
+            : job.x.moved(row * job.x_pitch).first);
   }
 
   std::array<std::array<float, 4>, 2 * Tiles> sums{};

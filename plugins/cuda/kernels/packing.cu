@@ -104,9 +104,7 @@ void run_pack(const sdk::Call& call) { pack_into(call, whole(call.operand(0)), c
 
 void run_unpack(const sdk::Call& call) {
   const sdk::View plain = call.result();
-  const Stream& stream = stream_of(call);
-  const Current current(stream.device());
-  check(cudaMemsetAsync(plain.base(), 0, plain.storage().bytes, stream.handle()), "clear memory");
+  stream_of(call).fill(plain.base(), 0, plain.storage().bytes);
   formats::visit_format(plain.dtype(), [&]<class Block>() {
     if constexpr (Block::format.reassembles) {
       launch(call, unpack<Block>, thread_each(plain.count() / Block::format.length, threads),

@@ -6,7 +6,7 @@
 
 namespace tensoryard::cuda {
 
-enum class Fault : std::uint8_t { none, bad_id, unquantizable };
+enum class Fault : std::uint8_t { none, bad_id, unquantizable, unfit_codes };
 
 struct FaultRecord {
   /// The last launch that found a fault. Only kernels touch it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <tensoryard/formats/from_codes.hpp>
 
 namespace tensoryard::cuda {
 
@@ -74,6 +75,11 @@ void Stream::follow(sdk::Stream& leader, std::uint64_t value) {
   }
 }
 
+void Stream::fill(void* memory, int byte, std::size_t bytes) const {
+  const Current current(device_);
+  check(cudaMemsetAsync(memory, byte, bytes, native_), "fill memory");
+}
+
 void Stream::take_fault() {
   const std::atomic_ref shown(record().fault);
   const Fault fault = shown.load(std::memory_order_acquire);
@@ -84,6 +90,9 @@ void Stream::take_fault() {
   const std::int64_t value = record().value;
   const std::int64_t limit = record().limit;
   shown.store(Fault::none, std::memory_order_release);
+  if (fault == Fault::unfit_codes) {
+    throw formats::unfit_codes(position, value);
+  }
   throw fault == Fault::bad_id ? sdk::bad_id(position, value, limit) : sdk::unquantizable(position);
 }
 

@@ -43,6 +43,8 @@ class Stream : public sdk::Stream {
   void follow(sdk::Stream& leader, std::uint64_t value) override;
   void take_fault() override;
 
+  void fill(void* memory, int byte, std::size_t bytes) const;
+
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] cudaStream_t handle() const { return native_; }
   FaultTicket ticket() { return {&record(), ++launches_}; }

@@ -60,6 +60,9 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
 inline unsigned atomicAdd(unsigned* word, unsigned value) {
   return std::exchange(*word, *word + value);
 }
+inline void atomicMin(unsigned long long* word, unsigned long long value) {
+  *word = std::min(*word, value);
+}
 inline unsigned long long atomicExch(unsigned long long* word, unsigned long long value) {
   return std::exchange(*word, value);
 }
