@@ -36,7 +36,7 @@ TY_PORTABLE bool import_group(Block& block, int index,
 inline sdk::Failure unfit_codes(std::int64_t row, std::int64_t bits) {
   const std::int64_t half = std::int64_t{1} << (bits - 1);
   const auto range = [](std::int64_t least, std::int64_t most) {
-    return std::string("[") + std::to_string(least) + ", " + std::to_string(most) + "]";
+    return std::string("[").append(std::to_string(least)) + ", " + std::to_string(most) + "]";
   };
   return {TY_BAD_DATA, "row " + std::to_string(row) + " does not fit in " + std::to_string(bits) +
                            " bits; a group's codes and zero point must be in " +

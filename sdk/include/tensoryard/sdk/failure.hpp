@@ -3,6 +3,7 @@
 
 #include <tensoryard/plugin.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <new>
 #include <stdexcept>
