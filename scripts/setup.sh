@@ -3,6 +3,7 @@
 build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
   libtbb-dev libtomlplusplus-dev nlohmann-json3-dev)
 test_packages=(libboost-context-dev libgtest-dev libgmock-dev)
+arm_packages=(lib{boost,fmt,gmock,gtest,hwy,spdlog,tbb,tomlplusplus}-dev:arm64)
 
 # The peer for benchmarks is the ggml in this release's source archive.
 llama_cpp_python=0.3.38
@@ -16,7 +17,7 @@ need() {
   fi
   local package missing=() sudo=()
   for package; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
@@ -54,6 +55,9 @@ configure() {
   case $tree in
     release) set -- -DCMAKE_BUILD_TYPE=Release -DTENSORYARD_WERROR="${CI:-OFF}" "$@" ;;
     sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
+    arm) set -- -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+      -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+      -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON "$@" ;;
     lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
   esac
   CUDAARCHS=${CUDAARCHS:-$(gpu_architecture)} cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"

@@ -73,6 +73,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(model Nehalem IvyBridge Haswell)
     add_device_tests(${model} "${cpu}" ROUNDS 0 LABELS slow LAUNCHER qemu-x86_64 -cpu ${model})
   endforeach()
+elseif(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  foreach(model cortex-a53 neoverse-n1)  # without dot products, and with them
+    add_device_tests(${model} "${cpu}" ROUNDS 0 LABELS arm LAUNCHER qemu-aarch64 -cpu ${model})
+  endforeach()
 endif()
 
 add_subdirectory(cuda)

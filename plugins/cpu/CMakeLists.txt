@@ -34,6 +34,13 @@ add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 HWY_BASELINE_TARGETS=HWY_AVX2)
   add_instruction_set(avx512 HWY_BASELINE_TARGETS=HWY_AVX3)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon TY_NEON_DOT=1)
+  # Highway's NEON asks for the crypto instructions, which nothing here uses. Its loads and stores
+  # are typed, and the kernels read memory as whatever suits them.
+  foreach(name portable neon)
+    target_compile_options(cpu_${name} PRIVATE -march=armv8-a+crypto -fno-strict-aliasing)
+  endforeach()
 endif()
 
 install(TARGETS tensoryard_cpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensoryard)

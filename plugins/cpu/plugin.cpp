@@ -8,7 +8,9 @@ namespace {
 
 constexpr std::array<TySetting, 2> settings{{
     {.name = "kernels", .choices = "tuned reference", .default_value = "tuned"},
-    {.name = "isa", .choices = "best avx512_bf16 avx512 avx2 portable", .default_value = "best"},
+    {.name = "isa",
+     .choices = "best avx512_bf16 avx512 avx2 neon portable",
+     .default_value = "best"},
 }};
 
 void start(sdk::Registrar& registrar) {

@@ -1,5 +1,7 @@
 #include "tuned/instruction_sets.hpp"
 
+#include <sys/auxv.h>
+
 namespace tensoryard::cpu {
 
 namespace {
@@ -20,6 +22,8 @@ bool has_avx512() {
 bool has_avx512_bf16() {
   return has_avx512() && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 }
+#elif defined(__aarch64__)
+bool has_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 #endif
 
 constexpr std::array best_first{
@@ -27,6 +31,8 @@ constexpr std::array best_first{
     InstructionSet{"avx512_bf16", has_avx512_bf16, avx512::add_kernels_with_bf16},
     InstructionSet{"avx512", has_avx512, avx512::add_kernels},
     InstructionSet{"avx2", has_avx2, avx2::add_kernels},
+#elif defined(__aarch64__)
+    InstructionSet{"neon", has_dot_products, neon::add_kernels},
 #endif
     InstructionSet{"portable", [] { return true; }, portable::add_kernels}};
 

@@ -8,6 +8,9 @@ namespace tensoryard::cpu {
 namespace portable {
 void add_kernels(sdk::Kernels& kernels);
 }
+namespace neon {
+void add_kernels(sdk::Kernels& kernels);
+}
 namespace avx2 {
 void add_kernels(sdk::Kernels& kernels);
 }

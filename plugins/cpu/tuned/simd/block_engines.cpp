@@ -6,19 +6,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 namespace {
 
 /// The arithmetic for `fast`. AVX2 has nothing faster than 16 bits for levels of more than 6 bits.
+/// Only sums that start from the bias can make up for lowered levels.
 template <class Block>
 constexpr auto fast_arithmetic() {
   constexpr formats::Format format = Block::format;
   constexpr int highest = format.has_codebook()
                               ? std::ranges::max(format.codebook) + BlockLayout::level_bias(format)
                               : (1 << format.code_bits) - 1;
-  constexpr int run = TY_AVX512 ? 8 : std::min(8, 32767 / (2 * 127 * highest));
-  if constexpr (run >= 2) {
-    return InBytes<std::bit_floor(unsigned{run})>{};
+  constexpr int run = TY_AVX2 ? std::min(8, 32767 / (2 * 127 * highest)) : 8;
+  constexpr int lowered = TY_NEON_DOT && highest > 127 ? 128 : 0;
+  if constexpr (run >= 2 && (lowered == 0 || !format.has_offset())) {
+    return InBytes<std::bit_floor(unsigned{run}), lowered>{};
   } else {
     return InShorts{};
   }
@@ -40,7 +42,7 @@ constexpr Engine engine_for{
     .stage =
         [](const float* values, int64_t steps, std::byte* records, int64_t stride) {
           Staging<typename Arithmetic::Code, Layout.group, Layout.has_offsets()>::stage(
-              values, steps, records, stride, LevelBias);
+              values, steps, records, stride, LevelBias - Arithmetic::lowered);
         },
     .tiles = tiles_up_to<Tiles<Arithmetic, Layout>::template Tile, Rows>(),
 #if TY_AVX512

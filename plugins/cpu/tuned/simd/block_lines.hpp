@@ -4,7 +4,7 @@
 #include "tuned/product/block_layout.hpp"
 #include "tuned/simd/tiles.hpp"
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 

@@ -8,7 +8,7 @@
 
 #include "tuned/simd/tiles.hpp"
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 

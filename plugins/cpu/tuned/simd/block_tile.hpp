@@ -9,18 +9,25 @@
 #include "tuned/simd/block_lines.hpp"
 #include "tuned/simd/block_records.hpp"
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
 /// An arithmetic says how unsigned levels meet activations. Up to `run` quads go into one sum.
+/// It takes `lowered` from each level first.
 struct InShorts {
   using Code = std::int16_t;
   static constexpr int run = 8;
+  static constexpr int lowered = 0;
 
   HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
 #if TY_AVX512
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(x.raw));
+#elif TY_NEON_DOT
+    const int32x4_t pairs = hn::BitCast(di, levels).raw;
+    const int16x8_t both = vreinterpretq_s16_u32(x.raw);
+    sum.raw = vmlal_laneq_s16(sum.raw, vmovn_s32(pairs), both, 0);
+    sum.raw = vmlal_laneq_s16(sum.raw, vshrn_n_s32(pairs, 16), both, 1);
 #else
     sum = hn::Add(sum, Ints{_mm256_madd_epi16(levels.raw, x.raw)});
     asm("" : "+x"(sum.raw));  // or the compiler regroups the additions, and spills the products
@@ -29,15 +36,25 @@ struct InShorts {
   }
 };
 
-/// Without VNNI, partial sums have 16 bits, so the larger the levels, the shorter the run.
-template <int Run>
+/// On AVX2, partial sums have 16 bits, so the larger the levels, the shorter the run. On NEON, both
+/// factors are signed, so levels past 127 are lowered by 128.
+template <int Run, int Lowered = 0>
 struct InBytes {
   using Code = std::int8_t;
   static constexpr int run = Run;
+  static constexpr int lowered = Lowered;
 
 #if TY_AVX512
   HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(levels.raw), "v"(x.raw));
+    return sum;
+  }
+#elif TY_NEON_DOT
+  HWY_INLINE static Ints dot(Ints sum, Words levels, Words x) {
+    levels = hn::Xor(levels, hn::Set(du, Lowered * formats::each_byte));
+    asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sum.raw)
+        : "w"(levels.raw), "w"(x.raw));
     return sum;
   }
 #else
@@ -70,7 +87,7 @@ class BlockTile {
       prefetch.step();
       const std::byte* const block = work.panel + (step / Lines::steps * Lines::block_bytes);
       unrolled<groups_per_step>([&](auto part) TY_LAMBDA {
-        if constexpr (!TY_AVX512 && Rows > 1) {
+        if constexpr (TY_AVX2 && Rows > 1) {
           asm("" : "+m"(totals));  // keeps them out of the registers
         }
         add_group<part>(block, static_cast<int>(step % Lines::steps), records, totals);
@@ -93,7 +110,7 @@ class BlockTile {
   static constexpr int quads_per_group = Layout.group / 4;
   static constexpr int run_length = std::min(Arithmetic::run, quads_per_group);
   /// Whether partial sums are narrow, and so cannot start from the bias.
-  static constexpr bool widens = !TY_AVX512 && sizeof(Code) == 1;
+  static constexpr bool widens = TY_AVX2 && sizeof(Code) == 1;
   /// With few rows, alternate products go to a second set of sums, to keep more in flight.
   static constexpr int sets = Rows <= 2 && !widens ? 2 : 1;
   using Sums = std::array<std::array<Ints, 2>, std::size_t{sets} * Rows>;

@@ -6,7 +6,7 @@
 #include "tuned/simd/block_lines.hpp"
 #include "tuned/simd/side_by_side.hpp"
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
@@ -22,8 +22,9 @@ HWY_NOINLINE void turn(const std::byte* first, int64_t stride, int64_t rows, int
       Words loaded =
           hn::BitCast(du, load(hn::Repartition<std::uint8_t, decltype(du)>(), from, count));
       from += std::is_same_v<decltype(count), Whole> || row + 1 < rows ? stride : 0;
-      // Or each row is loaded twice, and its address is spilled.
+#if TY_X86_VECTORS  // or each row is loaded twice, and its address is spilled
       asm("" : "+v"(loaded.raw), "+r"(from));
+#endif
       square[row] = loaded;
     });
     transpose(square);

@@ -34,7 +34,7 @@ HWY_FLATTEN void dot(const std::byte* weights, int64_t depth, const float* x, in
 template <class Weight>
 constexpr Dots dots{dot<Weight, 1>, dot<Weight, 2>, dot<Weight, 3>, dot<Weight, 4>};
 
-#if !TY_X86_VECTORS
+#if !TY_BLOCK_ENGINES
 /// Where there are no engines for quantized weights, a few blocks at a time are decoded.
 HWY_NOINLINE void dot_decoded(Dtype dtype, int rows, const std::byte* weights, int64_t depth,
                               const float* x, int64_t stride, float* sums) {
@@ -68,7 +68,7 @@ const Dots* dots_for(Dtype dtype) {
   const Dots* found = nullptr;
   sdk::Types<float, Float16, Bfloat16>::each(
       [&]<class T>() { found = dtype == sdk::dtype_of<T> ? &dots<T> : found; });
-#if !TY_X86_VECTORS
+#if !TY_BLOCK_ENGINES
   formats::visit_format(dtype, [&]<class Block>() { found = &block_dots<Block::format.dtype>; });
 #endif
   return found;

@@ -14,7 +14,7 @@ HWY_INLINE Floats truth(hn::Mask<decltype(df)> holds) {
 }
 
 // Highway's emulation rounds through an integer, which NaN and large values do not fit.
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
 HWY_INLINE Floats on(op::Floor /*op*/, Floats x) { return hn::Floor(x); }
 HWY_INLINE Floats on(op::Ceil /*op*/, Floats x) { return hn::Ceil(x); }
 HWY_INLINE Floats on(op::Round /*op*/, Floats x) { return hn::Round(x); }
@@ -107,7 +107,7 @@ struct Loops {
 template <class Op>
 constexpr Loops loops_of() {
   // Beside a long formula, AnyFloat's branches cost nothing.
-  if constexpr (TY_X86_VECTORS && (Op::kind != op::Kind::real || Op::arity == 2) &&
+  if constexpr (TY_REAL_VECTORS && (Op::kind != op::Kind::real || Op::arity == 2) &&
                 !std::is_same_v<Op, op::Pow>) {
     return {loop<Op, F32>, loop<Op, Bf16>, loop<Op, AnyFloat>};
   } else {

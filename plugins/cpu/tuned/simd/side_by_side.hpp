@@ -3,14 +3,16 @@
 
 #include "tuned/simd/vectors.hpp"
 
-#if TY_X86_VECTORS
+#if TY_BLOCK_ENGINES
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
 /// The compiler's own vector type, which has all the operators of an integer.
 using Lanes [[gnu::vector_size(4 * lanes)]] = std::uint32_t;
 
-HWY_INLINE Words words_of(Lanes bits) { return {reinterpret_cast<decltype(Words::raw)>(bits)}; }
+HWY_INLINE Words words_of(Lanes bits) {
+  return Words{reinterpret_cast<decltype(Words::raw)>(bits)};
+}
 HWY_INLINE Lanes lanes_of(Words bits) { return reinterpret_cast<Lanes>(bits.raw); }
 
 #if TY_AVX512

@@ -12,7 +12,14 @@
 #include "tuned/reader.hpp"
 
 #define TY_AVX512 (HWY_TARGET == HWY_AVX3)
-#define TY_X86_VECTORS (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
+#define TY_AVX2 (HWY_TARGET == HWY_AVX2)
+#define TY_X86_VECTORS (TY_AVX512 || TY_AVX2)
+#define TY_REAL_VECTORS (TY_X86_VECTORS || HWY_TARGET == HWY_NEON)
+#ifndef TY_NEON_DOT  // NEON with the dot products of Armv8.2
+#define TY_NEON_DOT 0
+#endif
+/// Whether quantized weights meet activations as integers.
+#define TY_BLOCK_ENGINES (TY_X86_VECTORS || TY_NEON_DOT)
 #define TY_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
 namespace tensoryard::cpu::TY_ISA {

@@ -61,7 +61,7 @@ HWY_INLINE void for_pairs(int64_t count, auto body) {
 
 template <class D>
 HWY_INLINE hn::Vec<D> load([[maybe_unused]] D d, const void* from, Whole /*count*/ = {}) {
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
   return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(from));
 #else
   return sdk::load<hn::Vec<D> >(from);  // Highway's emulation would break the aliasing rules
@@ -84,7 +84,7 @@ HWY_INLINE hn::Vec<D> load(D d, const void* from, int count) {
 template <class D>
 HWY_INLINE void store(hn::Vec<D> values, [[maybe_unused]] D d, void* to, Whole /*count*/ = {},
                       [[maybe_unused]] bool streams = false) {
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
   if (streams) {
     hn::Stream(values, d, static_cast<hn::TFromD<D>*>(to));
   } else {
@@ -116,7 +116,7 @@ HWY_INLINE Floats by_lane(auto function, Floats x, Floats y) {
 }
 
 HWY_INLINE Floats widen_f16(hn::Vec<decltype(dh)> bits) {
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
   return hn::PromoteTo(df, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(df)>(), bits));
 #else  // Highway's emulation has no infinity or NaN
   std::array<float, lanes> wide;
@@ -127,7 +127,7 @@ HWY_INLINE Floats widen_f16(hn::Vec<decltype(dh)> bits) {
 }
 
 HWY_INLINE hn::Vec<decltype(dh)> narrow_f16(Floats values) {
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
   return hn::BitCast(dh, hn::DemoteTo(hn::Rebind<hwy::float16_t, decltype(df)>(), values));
 #else
   std::array<Float16, lanes> narrow;
@@ -213,7 +213,7 @@ struct AnyFloat : F32 {
   }
 };
 
-#if TY_X86_VECTORS
+#if TY_REAL_VECTORS
 /// A pair is the even and the odd elements of one vector of bf16, so nothing is shuffled.
 struct Bf16 {
   static constexpr hn::Repartition<std::uint16_t, decltype(df)> halves{};
