@@ -37,10 +37,12 @@ void launch(const sdk::Call& call, void (*kernel)(Parameters), const Grid& grid,
           ? std::max(grid.shared_bytes, gpu.shared_bytes / (grid.most_resident + 1))
           : grid.shared_bytes;
   if (constexpr std::size_t granted_unasked = 48 << 10; shared_bytes > granted_unasked) {
-    check(cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel),
-                               cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(shared_bytes)),
-          "reserve shared memory");
+    // The limit belongs to the kernel, so one runtime must not lower it under another's launch.
+    const std::size_t limit = std::max(shared_bytes, gpu.shared_bytes / 2);
+    check(
+        cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel),
+                             cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(limit)),
+        "reserve shared memory");
   }
   std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.layers),
