@@ -1,13 +1,8 @@
 // Sizes on both sides of each point where a kernel changes its way.
-#include "support/support.hpp"
+#include "host.hpp"
 
 namespace tensoryard::test {
 namespace {
-
-Tensor on_host(const Shape& shape, Dtype dtype = f32) {
-  return normal(shape, dtype, runtime().cpu());
-}
-Tensor exact(const Tensor& tensor) { return cast(tensor, {.dtype = f64}); }
 
 TEST(Kernels, NormsAndSoftmaxTakeRowsOfEveryLength) {
   for (const std::int64_t length : {3, 256, 264, 1032, 16384, 20001}) {

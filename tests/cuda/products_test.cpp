@@ -1,16 +1,11 @@
 // Which kernel takes which product, and sizes on both sides of each point where one changes its
 // way.
-#include "support/support.hpp"
+#include "host.hpp"
 
 namespace tensoryard::test {
 namespace {
 
 using testing::EndsWith;
-
-Tensor on_host(const Shape& shape, Dtype dtype = f32) {
-  return normal(shape, dtype, runtime().cpu());
-}
-Tensor exact(const Tensor& tensor) { return cast(tensor, {.dtype = f64}); }
 
 bool is(std::string_view architecture) {
   return std::ranges::any_of(runtime().devices(), [&](const DeviceInfo& listed) {

@@ -20,10 +20,10 @@
 
 #include "device/chunk.cuh"
 #include "device/launch.cuh"
+#include "kernels/kernels.hpp"
 
 namespace tensoryard::cuda {
 
-inline constexpr int panel_rows = 32;
 inline constexpr int step_columns = 64;
 inline constexpr int step_slices = 4;
 inline constexpr int lane_rows = 4;

@@ -62,7 +62,7 @@ void direct_linear(Job& job) {
   }
 }
 
-/// Packing w for one call moves under a third of the bytes that decoding it would.
+/// Packing w for one call moves fewer bytes than decoding it would.
 template <Multiply Kernel>
 void packing_linear(Job& job) {
   if (settles_empty(job)) {

@@ -94,7 +94,6 @@ bool suits_tensor_cores(const sdk::Call& call) {
 /// Each expert must start at the same row of a panel. Packing them all for one call pays only if
 /// most are in use.
 bool suits_panels(const sdk::Call& call) {
-  constexpr std::int64_t panel_rows = 32;
   const sdk::View w = call.operand(1);
   if (w.count() == 0 || !has_panels(call)) {
     return false;

@@ -21,6 +21,7 @@ void add_reductions(sdk::Kernels& kernels);
 
 /// The layout that panels.cuh describes.
 inline constexpr const char* panel_packing = "cuda_panels";
+inline constexpr int panel_rows = 32;
 inline constexpr const char* no_packing = nullptr;
 
 /// A kernel that is never launched, to ask the driver which build of the code it would run. It
