@@ -43,12 +43,16 @@ void list_devices(const Request& request) {
     const std::string state = device.name == chosen
                                   ? "default"
                                   : (device.is_software ? "ready; runs in software" : "ready");
-    devices.push_back({device.name, device.description,
+    const std::string twin =
+        device.same_as.empty() ? "" : "; the same hardware as " + device.same_as;
+    devices.push_back({device.name, device.description + twin,
                        device.memory > 0 ? size_text(device.memory) : "",
                        device.refusal.empty() ? state : "unavailable: " + device.refusal});
     json["devices"].push_back({{"name", device.name},
                                {"description", device.description},
                                {"memory", device.memory},
+                               {"uuid", or_null(device.uuid)},
+                               {"same_as", or_null(device.same_as)},
                                {"software", device.is_software},
                                {"default", device.name == chosen},
                                {"refusal", or_null(device.refusal)}});

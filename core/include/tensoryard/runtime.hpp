@@ -21,6 +21,8 @@ struct DeviceInfo {
   std::int64_t memory = 0;  ///< in bytes; 0 if unknown
   bool is_software = false;
   std::string refusal;  ///< why it cannot be used; empty if nothing is known against it
+  std::string uuid;     ///< in hexadecimal; empty if the backend gives none
+  std::string same_as;  ///< an earlier device that is the same hardware, seen by another backend
 };
 
 /// Loads the plugins that a config asks for, and owns their devices. Copies share one runtime,

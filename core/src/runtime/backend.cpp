@@ -39,7 +39,10 @@ std::vector<DeviceInfo> Backend::list() {
                          strnlen(slot.info.description, sizeof slot.info.description)},
          .memory = slot.info.memory,
          .is_software = slot.info.is_software != 0,
-         .refusal = slot.failure ? slot.failure->what() : ""});
+         .refusal = slot.failure ? slot.failure->what() : "",
+         .uuid = std::ranges::any_of(slot.info.uuid, std::identity{})
+                     ? fmt::format("{:02x}", fmt::join(slot.info.uuid, ""))
+                     : ""});
   }
   return devices;
 }

@@ -167,6 +167,10 @@ std::vector<DeviceInfo> Runtime::devices() const {
   for (Backend& backend : state_->backends) {
     std::ranges::move(backend.list(), std::back_inserter(all));
   }
+  for (DeviceInfo& device : all) {
+    const DeviceInfo& first = *std::ranges::find(all, device.uuid, &DeviceInfo::uuid);
+    device.same_as = device.uuid.empty() || &first == &device ? "" : first.name;
+  }
   all.push_back({.name = "cpu",
                  .description = fmt::format("host, {} thread{}", config().threads,
                                             config().threads == 1 ? "" : "s"),

@@ -1,5 +1,6 @@
 // Making, moving and converting values.
 #include <tensoryard/formats/quantize.hpp>
+#include <tensoryard/sdk/operands.hpp>
 
 #include "reference/reference.hpp"
 
@@ -43,13 +44,7 @@ void copy_view(const Call& call, View from, View to) {
 void cast(const Call& call) { copy_view(call, call.operand(0), call.result()); }
 
 void concat(const Call& call) {
-  const auto axis = static_cast<int>(call.option(0).integer);
-  int64_t first = 0;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    const View part = call.operand(index);
-    copy_view(call, part, call.result().narrowed(axis, first, part.extent(axis)));
-    first += part.extent(axis);
-  }
+  sdk::each_part(call, [&](View part, View place) { copy_view(call, part, place); });
 }
 
 void dequantize(const Call& call) {

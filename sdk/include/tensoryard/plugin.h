@@ -206,6 +206,7 @@ typedef struct TyDeviceInfo {
   int64_t alignment;      /* of tensors within a buffer: a power of two, 0 for the default of 256 */
   int64_t largest_buffer; /* 0 for no limit */
   int32_t is_software;    /* if set, the device is used only when named with its index */
+  uint8_t uuid[16]; /* the driver's, if any: devices with the same one are the same hardware */
 } TyDeviceInfo;
 
 typedef struct TyCopy {

@@ -34,6 +34,11 @@ class Walk {
   /// The strides along a row.
   [[nodiscard]] TY_PORTABLE const Offsets& steps() const { return strides_[0]; }
 
+  /// The merged axes, from the innermost, 0, outwards.
+  [[nodiscard]] int axes() const { return last_ + 1; }
+  [[nodiscard]] std::int64_t extent(int axis) const { return extents_[axis]; }
+  [[nodiscard]] const Offsets& strides(int axis) const { return strides_[axis]; }
+
   /// Where element number `index` lies in each view's storage.
   [[nodiscard]] TY_PORTABLE Offsets operator[](std::int64_t index) const {
     Offsets offsets = origin_;

@@ -1,0 +1,81 @@
+// Finding the drivers' devices.
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "runtime/device.hpp"
+
+namespace tensoryard::vulkan {
+namespace {
+
+vk::raii::Context open_loader() {
+  try {
+    return {};
+  } catch (const std::runtime_error&) {
+    throw sdk::Failure(TY_ABSENT, "no Vulkan loader (libvulkan.so.1) is installed");
+  }
+}
+
+/// The lowest comes first.
+std::ptrdiff_t rank_of(const vk::raii::PhysicalDevice& gpu) {
+  using enum vk::PhysicalDeviceType;
+  constexpr std::array order{eDiscreteGpu, eIntegratedGpu, eVirtualGpu, eOther};
+  return std::ranges::find(order, gpu.getProperties().deviceType) - order.begin();
+}
+
+struct Drivers {
+  Drivers() {
+    if (loader.enumerateInstanceVersion() < api_version) {
+      throw sdk::Failure(TY_FAILED, "the Vulkan loader is older than version 1.3");
+    }
+    const vk::ApplicationInfo app{.pEngineName = "Tensoryard", .apiVersion = api_version};
+    try {
+      instance = {loader, {.pApplicationInfo = &app}};
+      gpus = instance.enumeratePhysicalDevices();
+    } catch (const vk::IncompatibleDriverError&) {
+      throw sdk::Failure(TY_ABSENT, "no Vulkan driver is installed");
+    } catch (const vk::InitializationFailedError&) {
+      throw sdk::Failure(TY_ABSENT, "no Vulkan driver has a device that works");
+    }
+    std::ranges::stable_sort(gpus, {}, rank_of);
+  }
+
+  vk::raii::Context loader = open_loader();
+  vk::raii::Instance instance{nullptr};
+  std::vector<vk::raii::PhysicalDevice> gpus;
+  std::shared_ptr<void> exit_notice;
+};
+
+class Backend : public sdk::Backend {
+ public:
+  int count() override {
+    drivers_.reset(attempt("list the devices", [] { return new Drivers; }));
+    drivers_->exit_notice = before_exit([] {});
+    return static_cast<int>(drivers_->gpus.size());
+  }
+
+  void describe(int index, TyDeviceInfo& info) override {
+    const Hardware hardware(drivers_->gpus[index]);
+    std::snprintf(info.description, sizeof info.description, "%s", hardware.name.c_str());
+    info.memory = hardware.memory_bytes;
+    info.largest_buffer = hardware.largest_buffer;
+    info.is_software = hardware.features.is_software ? 1 : 0;
+    if (info.size >= offsetof(TyDeviceInfo, uuid) + sizeof info.uuid) {
+      std::ranges::copy(hardware.uuid, info.uuid);
+    }
+  }
+
+  std::unique_ptr<sdk::Device> open(int index) override {
+    return attempt("start the device",
+                   [&] { return std::make_unique<Device>(drivers_->gpus[index]); });
+  }
+
+ private:
+  Held<Drivers> drivers_;
+};
+
+}  // namespace
+
+std::shared_ptr<sdk::Backend> make_backend() { return std::make_shared<Backend>(); }
+
+}  // namespace tensoryard::vulkan

@@ -1,0 +1,51 @@
+#include "runtime/gpu.hpp"
+
+namespace tensoryard::vulkan {
+
+Gpu::Gpu(const vk::raii::PhysicalDevice& physical)
+    : hardware(physical), device(hardware.open(physical)) {
+  for (std::uint32_t index = 0; index < hardware.queues; ++index) {
+    queues_.emplace_back(device.getQueue(hardware.family, index));
+  }
+  exit_notice_ = before_exit([this] { drain(); });
+}
+
+// Work that is still running must end before the core frees its memory.
+void Gpu::lose() {
+  if (!is_lost_) {
+    drain();
+    is_lost_ = true;
+  }
+}
+
+void Gpu::drain() {
+  for (Queue& queue : queues_) {
+    const std::scoped_lock lock(queue.mutex);
+    device.getDispatcher()->vkQueueWaitIdle(*queue.handle);  // an error has nobody to go to
+  }
+}
+
+Address Gpu::allocate(std::int64_t bytes) {
+  Buffer buffer(hardware, device, bytes, Purpose::tensors);
+  const Address first = buffer.range().first;
+  const std::scoped_lock lock(mutex_);
+  buffers_.emplace(first, std::move(buffer));
+  return first;
+}
+
+void Gpu::release(Address first) {
+  const std::scoped_lock lock(mutex_);
+  buffers_.erase(first);
+}
+
+const Buffer& Gpu::holder_of(Range range) {
+  const std::shared_lock lock(mutex_);
+  const auto found = buffers_.lower_bound(range.first);
+  if (found == buffers_.end() || range.end > found->second.range().end) {
+    throw sdk::Failure(TY_FAILED,
+                       "a tensor's memory is not this device's; Vulkan cannot borrow the app's");
+  }
+  return found->second;
+}
+
+}  // namespace tensoryard::vulkan

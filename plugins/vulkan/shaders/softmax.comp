@@ -1,0 +1,28 @@
+// softmax of view 1, into view 0.
+#version 460
+#include "held_row.glsl"
+#include "math.glsl"
+
+// A row of -inf is left as it is, and so gives zeros.
+vec4 power_below(vec4 x, float peak) { return exp2((x - (peak == -INFINITY ? 0 : peak)) * LOG2_E); }
+
+void main() {
+  take_row();
+  float peak, total;
+  if (stage == FINISH) {
+    FOLD_PARTS(peak, PEAK, s.x);
+    FOLD_PARTS(total, SUM, s.y * power_below(vec4(s.x), peak).x);
+  } else {
+    FOLD_ELEMENTS(peak, PEAK, x);
+    FOLD_ELEMENTS(total, SUM, power_below(x, peak));
+  }
+  if (stage == GATHER) {
+    keep_sums(vec4(peak, total, 0, 0));
+    return;
+  }
+  const float factor = total == 0 ? 0 : 1 / total;
+  [[unroll]] for (uint turn = 0; turn < turns(); ++turn) {
+    put(lines[0], piece_of(turn),
+        narrowed(power_below(values_of(turn), peak) * factor, dtype_of(lines[0])));
+  }
+}
