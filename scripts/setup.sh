@@ -1,8 +1,9 @@
 # What ./dev needs installed, and how its build trees are configured. Sourced from the root.
 
 build_packages=(g++ cmake ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
-  libtbb-dev libtomlplusplus-dev nlohmann-json3-dev)
-test_packages=(libboost-context-dev libgtest-dev libgmock-dev)
+  libtbb-dev libtomlplusplus-dev nlohmann-json3-dev glslc libvulkan-dev)
+test_packages=(libboost-context-dev libgtest-dev libgmock-dev mesa-vulkan-drivers
+  vulkan-validationlayers)
 arm_packages=(lib{boost,fmt,gmock,gtest,hwy,spdlog,tbb,tomlplusplus}-dev:arm64)
 
 # The peer for benchmarks is the ggml in this release's source archive.
@@ -57,7 +58,7 @@ configure() {
     sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
     arm) set -- -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
       -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
-      -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON "$@" ;;
+      -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DTENSORYARD_VULKAN=OFF "$@" ;;
     lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
   esac
   CUDAARCHS=${CUDAARCHS:-$(gpu_architecture)} cmake -S . -B "build/$tree" -G Ninja --log-level=WARNING "$@"

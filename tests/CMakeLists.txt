@@ -80,3 +80,4 @@ elseif(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 
 add_subdirectory(cuda)
+add_subdirectory(vulkan)

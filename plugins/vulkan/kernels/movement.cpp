@@ -20,6 +20,31 @@ std::optional<std::int64_t> can_convert(const sdk::Call& call) {
   return needing_f64(call, needs_f64);
 }
 
+/// False, with nothing done, unless this is a plain copy that swaps the dense axis for another.
+bool transpose(Job& job, sdk::View source, sdk::View target) {
+  constexpr int side = 64;
+  const int down = sdk::dense_axis(source, side / 4);
+  const int across = sdk::dense_axis(target, side / 4);
+  if (source.dtype() != target.dtype() || info(source.dtype()).block_bytes > 4 || down < 0 ||
+      across < 0 || down == across) {
+    return false;
+  }
+  const TyTensor to = sdk::View(target.narrowed(down, 0, 1)).with_last(across);
+  TyTensor from = sdk::View(source.narrowed(down, 0, 1)).with_last(across);
+  from.strides[from.rank - 1] = 1;
+  Layout layout = Layout::along_last({to, from});
+  layout.allow_jumps(0, target.stride(down));
+  layout.allow_jumps(1, source.stride(across));
+  const struct {
+    Rows rows;
+    std::int64_t height, target_pitch, source_pitch;
+  } parameters{layout.rows, target.extent(down), target.stride(down), source.stride(across)};
+  job.launch(shaders::transpose, layout.forms, parameters,
+             layout.rows.count * sdk::ceil_div(layout.rows.width, side) *
+                 sdk::ceil_div(parameters.height, side));
+  return true;
+}
+
 void cast(Job& job) { job.cast(job.call.operand(0), job.call.result()); }
 
 void concat(Job& job) {
@@ -44,7 +69,9 @@ void embedding(Job& job) {
 }  // namespace
 
 void Job::cast(sdk::View source, sdk::View target) {
-  sweep<2>(*this, shader_for(source, target), Layout::merged({target, source}));
+  if (!transpose(*this, source, target)) {
+    sweep<2>(*this, shader_for(source, target), Layout::merged({target, source}));
+  }
 }
 
 void add_movement(sdk::Kernels& kernels) {

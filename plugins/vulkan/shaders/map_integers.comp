@@ -8,7 +8,10 @@ i64vec4 operand(uint index, Piece piece) {
 }
 
 int64_t power(int64_t base, int64_t exponent) {
-  int64_t result = exponent < 0 && abs(base) != 1 ? 0l : 1l;
+  if (exponent < 0 && base != 1 && base != -1) {
+    return 0l;
+  }
+  int64_t result = 1;
   for (uint64_t bits = uint64_t(exponent); bits != 0; bits >>= 1, base *= base) {
     result *= (bits & 1ul) != 0 ? base : 1l;
   }

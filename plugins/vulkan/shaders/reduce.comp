@@ -43,7 +43,13 @@ State merged(State a, State b, uint how) {
 
 #include "team.glsl"
 
-State nothing() { return adds ? State(0) : State(~MOST, MOST); }
+// Mesa 22 misreads a choice between constant vectors, so this chooses each component.
+State nothing() {
+  State state;
+  state.x = adds ? 0l : ~MOST;
+  state.y = adds ? 0l : MOST;
+  return state;
+}
 
 // Integers in the order of the goal. NaN beats every number, and the two zeros tie.
 ivec4 keys_of(vec4 values) {

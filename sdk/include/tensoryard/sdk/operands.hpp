@@ -30,6 +30,15 @@ void each_part(const Call& call, Visit visit) {
   }
 }
 
+/// An axis with stride 1 and at least `least` elements, or -1.
+inline int dense_axis(View view, std::int64_t least) {
+  int axis = view.rank() - 1;
+  while (axis >= 0 && (view.stride(axis) != 1 || view.extent(axis) < least)) {
+    --axis;
+  }
+  return axis;
+}
+
 /// The two terms of `ada_values`.
 struct AdaTerms {
   TyTensor table, timestep;
