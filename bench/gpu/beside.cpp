@@ -2,7 +2,7 @@
 //
 //   gpu_beside vulkan:0 cuda:0 [TOKENS]
 //
-// Their results must agree. Each figure is the median of five batches, by the host's clock.
+// Their results must agree. Each figure is the median of seven batches, by the host's clock.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,6 +14,8 @@ namespace {
 
 using namespace tensoryard;
 using Operands = std::vector<Tensor>;
+
+constexpr double batch_seconds = 0.01;
 
 struct Spec {
   Shape shape;
@@ -89,7 +91,7 @@ struct Entrant {
   }
 
   void time() {
-    const int calls = bytes < 1e7 ? 1000 : 20;
+    const int calls = seconds.empty() ? 2 : 1 + static_cast<int>(batch_seconds / seconds[0]);
     result.device().wait();
     const auto start = std::chrono::steady_clock::now();
     for (int turn = 0; turn < calls; ++turn) {
@@ -133,7 +135,7 @@ int main(int count, char** arguments) try {
     if (const double error = relative_error(ours.result, theirs.result); !(error < 4e-3)) {
       throw std::runtime_error(fmt::format("{} differs by {:.2g}", given.op, error));
     }
-    for (int round = 0; round < 5; ++round) {
+    for (int round = 0; round < 7; ++round) {
       ours.time();
       theirs.time();
     }

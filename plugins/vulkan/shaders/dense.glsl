@@ -64,7 +64,9 @@ i64vec4 to_integers(Bits bits, uint dtype) {
   }
   if (dtype == I8 || dtype == I16 || dtype == I32) {
     const int spare = 32 - (8 << size_bits(dtype));
-    return i64vec4((ivec4(low) << spare) >> spare);
+    const ivec4 value = (ivec4(low) << spare) >> spare;
+    // Mesa 22 takes an int that was widened by a conversion for never negative.
+    return i64vec4(Bits(uvec4(value >> 31)) << 32 | Bits(uvec4(value)));
   }
   return i64vec4(bits);
 }
