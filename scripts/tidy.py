@@ -24,7 +24,7 @@ def main(tree: Path, wanted: list[str]) -> int:
     database.mkdir(exist_ok=True)
     (database / "compile_commands.json").write_text(json.dumps(list(last.values())))
     tidy = [
-        "run-clang-tidy-19",
+        "run-clang-tidy-22",
         "-quiet",
         "-p",
         str(database),

@@ -1,6 +1,6 @@
 // Times the ops that memory bounds on two devices in turn, such as one GPU through two backends:
 //
-//   gpu_beside vulkan:0 cuda:0 [TOKENS]
+//   gpu_beside vulkan:0 cuda:0 [TOKENS [OP...]]
 //
 // Their results must agree. Each figure is the median of seven batches, by the host's clock.
 #include <fmt/format.h>
@@ -31,7 +31,7 @@ struct Case {
 
 /// Irregular values in [-2, 2], or ids below the first extent, alike on every device.
 Tensor made(const Spec& spec, const Device& device, const Device& host) {
-  const std::int64_t count = empty(spec.shape, u8, host).count();
+  const std::int64_t count = empty({1}, u8, host).broadcast_to(spec.shape).count();
   if (is_integer(spec.dtype)) {
     return arange(count, {.device = device}).flip(0).contiguous().reshape(spec.shape);
   }
@@ -130,6 +130,9 @@ int main(int count, char** arguments) try {
   fmt::print("| Call | {0}, µs | TB/s | {1}, µs | TB/s | share |\n|---|---|---|---|---|---|\n",
              first.name(), second.name());
   for (const Case& given : cases(count > 3 ? std::stoll(words[3]) : 24576)) {
+    if (count > 4 && std::ranges::count(words, given.op) == 0) {
+      continue;
+    }
     Entrant ours(given, first, runtime.cpu());
     Entrant theirs(given, second, runtime.cpu());
     if (const double error = relative_error(ours.result, theirs.result); !(error < 4e-3)) {

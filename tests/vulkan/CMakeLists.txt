@@ -30,6 +30,9 @@ add_dependencies(vulkan_driver_tests tensoryard_vulkan)
 find_file(TENSORYARD_LAVAPIPE NAMES lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json lvp_icd.json
           PATH_SUFFIXES share/vulkan/icd.d REQUIRED)
 set(config "devices = 'vulkan:0'\ndisable = ['cuda']\nadapt.fallback = 'deny'")
+if(TARGET tensoryard_executor)
+  string(APPEND config "\nplugin_paths = '${test_plugins}/executor'")
+endif()
 
 # on_lavapipe(<config name> <layers> <test>...)
 function(on_lavapipe config names)

@@ -119,8 +119,7 @@ TEST_F(Driver, ADeviceThatLacksSomethingIsRefusedByName) {
   control().has_i64 = false;
   EXPECT_ERROR(fresh(), device, "the device lacks shaderInt64");
   control().minor_version = 1;
-  EXPECT_THAT(Runtime().devices().at(0).refusal,
-              HasSubstr("has Vulkan 1.1, and this plugin needs 1.3"));
+  EXPECT_ERROR(fresh(), device, "has Vulkan 1.1, and this plugin needs 1.3");
 }
 
 TEST_F(Driver, ADeviceWithoutF64MovesItAndLeavesItsArithmeticToTheCpu) {
@@ -129,6 +128,19 @@ TEST_F(Driver, ADeviceWithoutF64MovesItAndLeavesItsArithmeticToTheCpu) {
   EXPECT_THAT(values(copy(x.flip(0))), ElementsAre(3, 2, 1));
   EXPECT_ERROR(cast(x, {.dtype = f32}), denied, "fallback");
   EXPECT_THAT(values(arange(3, {.dtype = f32, .device = x.device()})), ElementsAre(0, 1, 2));
+}
+
+TEST_F(Driver, AGpuThatCudaSeesTooIsShownAsTheSameHardware) {
+  if (Runtime().devices().at(0).name != "executor:0") {
+    GTEST_SKIP() << "the CUDA executor is not built";
+  }
+  const auto twin = [] {
+    const std::vector<DeviceInfo> all = Runtime().devices();
+    return std::ranges::find(all, "vulkan:0", &DeviceInfo::name)->same_as;
+  };
+  EXPECT_EQ(twin(), "");
+  control().uuid_byte = 2;
+  EXPECT_EQ(twin(), "executor:1");
 }
 
 TEST_F(Driver, RefusesTheAppsMemoryAndQueues) {

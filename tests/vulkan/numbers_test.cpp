@@ -91,6 +91,20 @@ TEST(Numbers, CastsRoundAsTheReferenceDoes) {
   }
 }
 
+TEST(Numbers, ModulationKeepsItsRoundingsAndItsNans) {
+  const auto modulated_on = [](const Device& on) {
+    const auto operand = [&](unsigned seed, int first) {
+      Floats all = samples(seed);
+      std::ranges::rotate(all, all.begin() + first);
+      // So that nothing on the way is subnormal.
+      std::ranges::replace_if(all, [](float x) { return std::abs(x) < 1e-15F; }, 0);
+      return tensor(all, {std::ssize(all)}, bf16, runtime().cpu()).to(on);
+    };
+    return value_bits(modulate(operand(6, 7), operand(7, 3), operand(8, 8)));
+  };
+  EXPECT_TRUE(modulated_on(device()) == modulated_on(runtime().cpu()));
+}
+
 TEST(Numbers, Q80HasTheSameBytesAtEveryScale) {
   const Tensor scales = exp(counting({4096, 1}, runtime().cpu()) * -0.02) * 1e6;
   const Tensor x = normal({4096, 32}, f32, runtime().cpu()) * scales;

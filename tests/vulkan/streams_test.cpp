@@ -41,6 +41,29 @@ TEST(Streams, ThreadsShareADevice) {
                            std::jthread(count, false), std::jthread(count, false)};
 }
 
+// The others are the CPU, and CUDA's devices or the executor's where there are any.
+TEST(Moves, TensorsOfEveryKindGoToEveryOtherDeviceAndBack) {
+  const Tensor x = normal({2, 256});
+  for (const DeviceInfo& info : runtime().devices()) {
+    if (info.name == device().name() || !info.refusal.empty()) {
+      continue;
+    }
+    const Device other = runtime().device(info.name);
+    const Tensor blocks = normal({40, 256}, q4_k);
+    for (const Tensor& w :
+         {normal({256, 40}, bf16).transpose(0, 1), blocks, blocks.flip(0), pack(blocks)}) {
+      const Tensor there = w.to(other);
+      const Tensor back = there.to(device());
+      EXPECT_EQ(there.device(), other);
+      EXPECT_EQ(back.dtype(), w.dtype());
+      EXPECT_EQ(values(there), values(w)) << info.name;
+      EXPECT_EQ(values(back), values(w)) << info.name;
+      EXPECT_EQ(back.is_packed(), w.is_packed()) << info.name;
+      EXPECT_LT(relative_error(linear(x.to(other), there), linear(x, w)), 8e-3) << info.name;
+    }
+  }
+}
+
 TEST(Streams, TheFirstBadIdIsReportedWithAllItsBits) {
   std::vector<std::int64_t> ids(5000, -7);
   std::fill_n(ids.begin(), 1234, 0);

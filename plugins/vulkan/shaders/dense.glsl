@@ -28,12 +28,16 @@ vec4 shortened(vec4 values, uint mantissa, int least_exponent) {
   return size;
 }
 
+// Of the bits of f32s. A NaN whose payload reaches into the lower half may be lost.
+vec4 nearest_bf16(uvec4 bits) {
+  return uintBitsToFloat((bits + 0x7fffu + ((bits >> 16) & 1u)) & 0xffff0000u);
+}
+
 // To the nearest value of a float dtype, with ties to even.
 vec4 rounded(vec4 values, uint dtype) {
   const uvec4 bits = floatBitsToUint(values);
   if (dtype == BF16) {
-    const uvec4 nearest = bits + 0x7fffu + ((bits >> 16) & 1u);
-    return uintBitsToFloat(mix(nearest, uvec4(0x7fff0000u), isnan(values)) & 0xffff0000u);
+    return nearest_bf16(mix(bits, uvec4(0x7fff0000u), isnan(values)));
   }
   if (dtype >= F32) {
     return values;

@@ -34,9 +34,10 @@ Sums sums;  // of the row's parts
 
 uint turns() { return held_turns > 0 ? held_turns : uint(part_turns); }
 
+// In a whole row, only the last turn can fall short.
 Piece piece_of(uint turn) {
   const int64_t index = ((own_part * turns() + turn) << team_bits) + member();
-  return piece_at(index, has_row ? rows.width : 0l);
+  return stage == WHOLE && turn + 1 < turns() ? Piece(4 * index, 4) : piece_at(index, rows.width);
 }
 
 // The elements of a part, as a share of the row.
@@ -50,7 +51,7 @@ void take_row() {
   has_row = row < rows.count;
   own_part = stage == WHOLE ? 0l : team_index() - row * parts;
   sums = Sums(sums_address + 16 * uint64_t(row * parts));
-  locate(has_row ? row : 0l);
+  locate(has_row ? row : rows.count - 1);
   [[unroll]] for (uint turn = 0; turn < held_turns; ++turn) {
     held[turn] = load_floats(lines[1], readable(piece_of(turn)));
   }
@@ -86,6 +87,24 @@ float total_of(vec4 values, uint how) {
       running = merged(running, expression, how);                                    \
     }                                                                                \
     result = team_fold(running, how);                                                \
+  }
+
+// Writes view 0 from an expression in `x` and `piece`. A held row is first computed whole, so that
+// the expression's reads overlap.
+#define WRITE_ELEMENTS(expression)                                                   \
+  if (has_row) {                                                                     \
+    Bits results[held_turns + 1];                                                    \
+    [[unroll]] for (uint turn = 0; turn < turns(); ++turn) {                         \
+      const vec4 x = values_of(turn);                                                \
+      const Piece piece = readable(piece_of(turn));                                  \
+      results[min(turn, held_turns)] = expression;                                   \
+      if (held_turns == 0) {                                                         \
+        put(lines[0], piece_of(turn), results[0]);                                   \
+      }                                                                              \
+    }                                                                                \
+    [[unroll]] for (uint turn = 0; turn < held_turns; ++turn) {                      \
+      put(lines[0], piece_of(turn), results[turn]);                                  \
+    }                                                                                \
   }
 
 void keep_sums(vec4 of_part) {

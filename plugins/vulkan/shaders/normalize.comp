@@ -15,6 +15,21 @@ float zoom_for(float peak) {
 
 float squared(float x) { return x * x; }
 
+Bits finished(vec4 values, Piece piece) {
+  if (is_given(lines[2])) {
+    values *= load_floats(lines[2], piece);
+  }
+  if (is_given(lines[3])) {
+    values += load_floats(lines[3], piece);
+  }
+  Term result = Term(values, F32);
+  if (is_given(lines[4])) {
+    result = modulated(cast_term(result, dtype_of(lines[1])), term(lines[4], piece),
+                       term(lines[5], piece));
+  }
+  return stored(result, dtype_of(lines[0]));
+}
+
 void main() {
   take_row();
   float peak, zoom, mean = 0, variance;
@@ -44,20 +59,5 @@ void main() {
   }
   precise float zoomed_eps = eps * zoom * zoom;
   const float factor = inversesqrt(variance + (eps > 0 ? max(zoomed_eps, 1e-37) : zoomed_eps));
-  [[unroll]] for (uint turn = 0; turn < turns(); ++turn) {
-    const Piece piece = readable(piece_of(turn));
-    precise vec4 values = (values_of(turn) * zoom - mean) * factor;
-    if (is_given(lines[2])) {
-      values *= load_floats(lines[2], piece);
-    }
-    if (is_given(lines[3])) {
-      values += load_floats(lines[3], piece);
-    }
-    Term result = Term(values, F32);
-    if (is_given(lines[4])) {
-      result = modulated(cast_term(result, dtype_of(lines[1])), term(lines[4], piece),
-                         term(lines[5], piece));
-    }
-    put(lines[0], piece_of(turn), stored(result, dtype_of(lines[0])));
-  }
+  WRITE_ELEMENTS(finished(fma(x, vec4(zoom), vec4(-mean)) * factor, piece));
 }

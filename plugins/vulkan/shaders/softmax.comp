@@ -21,8 +21,5 @@ void main() {
     return;
   }
   const float factor = total == 0 ? 0 : 1 / total;
-  [[unroll]] for (uint turn = 0; turn < turns(); ++turn) {
-    put(lines[0], piece_of(turn),
-        narrowed(power_below(values_of(turn), peak) * factor, dtype_of(lines[0])));
-  }
+  WRITE_ELEMENTS(narrowed(power_below(x, peak) * factor, dtype_of(lines[0])));
 }

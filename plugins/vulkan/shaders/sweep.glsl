@@ -21,10 +21,16 @@ void main() {
   }
   locate(row);
   enter(row, span == 0 && lane == 0);
+  const int64_t start = ((span * turns << lane_bits) + lane) * 4;
+  if (start >= rows.width) {
+    return;
+  }
+  const int rest = int(min(rows.width - start, 1l << 30));
   Piece pieces[turns];
   Bits results[turns];
   [[unroll]] for (uint turn = 0; turn < turns; ++turn) {
-    pieces[turn] = piece_at(((span * turns + turn) << lane_bits) + lane, rows.width);
+    const int ahead = int(4 * turn << lane_bits);
+    pieces[turn] = Piece(start + uint(ahead < rest ? ahead : 0), clamp(rest - ahead, 0, 4));
     results[turn] = compute(readable(pieces[turn]));
   }
   [[unroll]] for (uint turn = 0; turn < turns; ++turn) {

@@ -12,7 +12,12 @@ Term cast_term(Term given, uint dtype) {
   return Term(given.dtype == dtype ? given.values : rounded(given.values, dtype), dtype);
 }
 
+// A NaN that comes of two bf16s has a payload of theirs or the device's own, of which only the
+// positive one of all ones would carry into the sign.
 Term step_result(vec4 values, Term a, Term b) {
+  if (a.dtype == BF16 && b.dtype == BF16) {
+    return Term(nearest_bf16(uvec4(min(floatBitsToInt(values), 0x7fff0000))), BF16);
+  }
   return cast_term(Term(values, F32), a.dtype == b.dtype ? a.dtype : F32);
 }
 

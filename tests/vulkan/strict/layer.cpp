@@ -18,10 +18,12 @@ PFN_vkGetDeviceProcAddr next_of_device = nullptr;
 /// Takes this layer's link off the chain that the loader hangs on a create-info.
 template <class Info>
 auto& take_link(const void* chain, VkStructureType type) {
-  auto* info = static_cast<Info*>(const_cast<void*>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
-    info = static_cast<Info*>(const_cast<void*>(info->pNext));
+  const auto* found = static_cast<const Info*>(chain);
+  while (found->sType != type || found->function != VK_LAYER_LINK_INFO) {
+    chain = found->pNext;
+    found = static_cast<const Info*>(chain);
   }
+  auto* const info = const_cast<Info*>(found);
   return *std::exchange(info->u.pLayerInfo, info->u.pLayerInfo->pNext);
 }
 
