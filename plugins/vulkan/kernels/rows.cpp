@@ -8,9 +8,6 @@ namespace {
 using Walk = sdk::Walk<most_views>;
 using Offsets = Walk::Offsets;
 
-/// As line.glsl has them.
-enum Access : std::uint16_t { strided = 0x100, repeated = 0x200, aligned = 0x300 };
-
 Access access_of(const Rows& rows, std::size_t view, Dtype dtype) {
   if (rows.steps[view] == 0 || rows.width == 1) {
     return view == 0 ? strided : repeated;

@@ -14,6 +14,9 @@ inline constexpr int piece_length = 4;
 /// The first gives the shape. One that is absent, or a scalar, has the form 0.
 using Views = std::array<sdk::View, most_views>;
 
+/// A view's form is its dtype plus one of these, as line.glsl has them.
+enum Access : std::uint16_t { strided = 0x100, repeated = 0x200, aligned = 0x300 };
+
 struct Rows {
   std::int64_t count, width;
   std::array<Address, most_views> bases;

@@ -28,6 +28,11 @@ const Features& features_of(const sdk::Call& call) {
   return sdk::device_of<Device>(call.raw()).features();
 }
 
+Address resident(const sdk::Call& call, std::span<const std::byte> table) {
+  Gpu& gpu = sdk::device_of<Device>(call.raw()).gpu();
+  return gpu.use("upload a table", [&] { return gpu.resident(table); });
+}
+
 void queue(const sdk::Call& call, const Dispatch& dispatch) {
   sdk::stream_of<Stream>(call.raw()).queue(dispatch);
 }

@@ -14,6 +14,7 @@ class Device : public sdk::StreamingDevice {
   std::unique_ptr<sdk::Stream> open_stream(void* const* adopted) override;
 
   [[nodiscard]] const Features& features() const { return gpu_->hardware.features; }
+  [[nodiscard]] Gpu& gpu() const { return *gpu_; }
 
  private:
   Held<Gpu> gpu_;

@@ -25,6 +25,7 @@ struct Features {
   int shared_bytes;
   bool has_f64;
   bool is_software;
+  bool has_matrices;  ///< cooperative ones of 16 by 16 by 16, in bf16 and f16 with f32 sums
 };
 
 struct Shader {
@@ -33,7 +34,7 @@ struct Shader {
 };
 
 /// Specialization constants, by id. Each set of them gives a pipeline, made on first use.
-using Constants = std::array<std::uint32_t, 16>;
+using Constants = std::array<std::uint32_t, 32>;
 
 inline constexpr std::size_t most_parameter_bytes = 1024;
 
@@ -56,6 +57,9 @@ struct Dispatch {
 std::shared_ptr<sdk::Backend> make_backend();
 
 const Features& features_of(const sdk::Call& call);
+
+/// The address of a copy of a table that never changes or ends. The first call makes it.
+Address resident(const sdk::Call& call, std::span<const std::byte> table);
 
 void queue(const sdk::Call& call, const Dispatch& dispatch);
 

@@ -38,6 +38,16 @@ void Gpu::release(Address first) {
   buffers_.erase(first);
 }
 
+Address Gpu::resident(std::span<const std::byte> table) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] =
+      tables_.try_emplace(table.data(), hardware, device, table.size(), Purpose::parameters);
+  if (is_new) {
+    std::ranges::copy(table, entry->second.mapped());
+  }
+  return entry->second.range().first;
+}
+
 const Buffer& Gpu::holder_of(Range range) {
   const std::shared_lock lock(mutex_);
   const auto found = buffers_.lower_bound(range.first);

@@ -27,6 +27,7 @@ class Gpu {
   void release(Address first);
   /// Throws unless the range lies in a buffer from `allocate`: a shader would crash on it.
   const Buffer& holder_of(Range range);
+  Address resident(std::span<const std::byte> table);
 
   /// After this, no queued work can be trusted to run.
   void lose();
@@ -61,6 +62,7 @@ class Gpu {
   std::atomic<bool> is_lost_ = false;
   std::shared_mutex mutex_;
   std::map<Address, Buffer, std::greater<>> buffers_;
+  std::map<const std::byte*, Buffer> tables_;
   std::shared_ptr<void> exit_notice_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/matrices.hpp"
+
 namespace tensoryard::vulkan {
 namespace {
 
@@ -106,7 +108,8 @@ Hardware::Hardware(const vk::raii::PhysicalDevice& gpu) : memory(gpu.getMemoryPr
                                                         limits.maxComputeWorkGroupSize[0])),
               .shared_bytes = static_cast<int>(limits.maxComputeSharedMemorySize),
               .has_f64 = gpu.getFeatures().shaderFloat64 != 0,
-              .is_software = basics.deviceType == vk::PhysicalDeviceType::eCpu};
+              .is_software = basics.deviceType == vk::PhysicalDeviceType::eCpu,
+              .has_matrices = has_matrices(gpu)};
   const std::vector families = gpu.getQueueFamilyProperties();
   family = compute_family(families);
   queues = std::min(most_queues, families[family].queueCount);
@@ -126,7 +129,10 @@ vk::raii::Device Hardware::open(const vk::raii::PhysicalDevice& gpu) const {
   order.need(order.wish(&Of12::shaderInt8), "shaderInt8");
   order.need(order.wish(&Of12::shaderBufferInt64Atomics), "shaderBufferInt64Atomics");
   order.need(order.wish(&Of12::scalarBlockLayout), "scalarBlockLayout");
+  order.wish(&Of12::shaderFloat16);
   // Every device of Vulkan 1.3 has these.
+  order.wish(&Of12::vulkanMemoryModel);
+  order.wish(&Of12::vulkanMemoryModelDeviceScope);
   order.wish(&Of12::bufferDeviceAddress);
   order.wish(&Of12::timelineSemaphore);
   order.wish(&Of12::shaderSubgroupExtendedTypes);
@@ -149,7 +155,9 @@ vk::raii::Device Hardware::open(const vk::raii::PhysicalDevice& gpu) const {
   const std::array<float, most_queues> priorities{};
   const vk::DeviceQueueCreateInfo wanted{
       .queueFamilyIndex = family, .queueCount = queues, .pQueuePriorities = priorities.data()};
-  return {gpu, {.pNext = order.chain(), .queueCreateInfoCount = 1, .pQueueCreateInfos = &wanted}};
+  const vk::DeviceCreateInfo plain{
+      .pNext = order.chain(), .queueCreateInfoCount = 1, .pQueueCreateInfos = &wanted};
+  return features.has_matrices ? open_with_matrices(gpu, plain) : vk::raii::Device(gpu, plain);
 }
 
 }  // namespace tensoryard::vulkan
