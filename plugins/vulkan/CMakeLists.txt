@@ -18,6 +18,7 @@ target_link_libraries(tensoryard_vulkan PRIVATE ${CMAKE_DL_LIBS})
 
 include(shaders.cmake)
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
+include(products.cmake)
 tensoryard_embed_shaders(tensoryard_vulkan ${shaders})
 
 install(TARGETS tensoryard_vulkan LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensoryard)

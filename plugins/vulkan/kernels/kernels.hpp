@@ -5,11 +5,15 @@
 
 namespace tensoryard::vulkan {
 
+void add_decoding(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);
+void add_experts(sdk::Kernels& kernels);
 void add_generators(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
 void add_norms(sdk::Kernels& kernels);
+void add_packing(sdk::Kernels& kernels);
+void add_products(sdk::Kernels& kernels);
 void add_quantize(sdk::Kernels& kernels);
 void add_reductions(sdk::Kernels& kernels);
 
