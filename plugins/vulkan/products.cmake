@@ -20,10 +20,8 @@ inline constexpr std::array<std::string_view, ${count}> decoders{\n${names}};\n}
 endfunction()
 tensoryard_list_decoders()
 
-# glslc would inline every decoder at every use, which takes minutes. A driver keeps only one.
-foreach(name decode pack unpack multiply_vectors multiply_tiles multiply_matrices)
-  set_source_files_properties(shaders/${name}.comp PROPERTIES OPTIMIZATION -O0)
-endforeach()
+# glslc takes over a minute to inline this one's decoders, of which a driver keeps only one.
+set_source_files_properties(shaders/multiply_matrices.comp PROPERTIES OPTIMIZATION -O0)
 
 set(probe ${CMAKE_CURRENT_BINARY_DIR}/generated/probe.comp)
 file(CONFIGURE OUTPUT ${probe} CONTENT "#version 460\n#extension GL_EXT_bfloat16 : require

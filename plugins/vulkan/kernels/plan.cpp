@@ -28,7 +28,7 @@ Plan tiles(std::uint32_t rows, std::uint32_t columns, std::uint32_t own_rows,
 /// A CPU pays most for loads, and for each pipeline that it compiles.
 Plan software_plan(std::int64_t rows, sdk::View w) {
   Plan plan = rows == 1   ? vectors(1, 4, 1, 8, true)
-              : rows <= 8 ? vectors(4, 4, 1, 8, true)
+              : rows <= 32 ? vectors(4, 4, 1, 8, true)
                           : tiles(32, 64, 8, 8);
   if (is_quantized(w.dtype())) {
     plan.x_dtype = f32;

@@ -31,8 +31,6 @@ void adjacent_codes(uint start, uint skip, Part bits) {
 
 void byte_field(inout uint field, uint at, Part bits) { field ^= read(byte_at(at), bits); }
 
-void unit(uint at) {
-  fields.unit = UNIT_BYTES == 4 ? bytes_at(0, at, 4).x : load_bytes(block + at, UNIT_BYTES);
-}
-
+void unit(uint at) { fields.unit = UNIT_BYTES == 1 ? byte_at(at) : half_at(at); }
+void f32_unit(uint start, uint skip) { fields.unit = bytes_at(start, skip, 4).x; }
 void offset_unit(uint at) { fields.offset_unit = half_at(at); }

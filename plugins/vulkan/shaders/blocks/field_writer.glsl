@@ -31,4 +31,5 @@ void whole_bytes(uint at, uint count, uint field) {
 }
 
 void unit(uint at) { whole_bytes(at, UNIT_BYTES, fields.unit); }
+void f32_unit(uint start, uint skip) { unit(start + skip); }
 void offset_unit(uint at) { whole_bytes(at, 2, fields.offset_unit); }

@@ -3,7 +3,7 @@
 // a constant `start` plus a `skip`, which is a multiple of the run's length or of 16, so that its
 // alignment is known when the pipeline is made.
 //
-// field_reader.glsl gives the first five words their meaning, or field_writer.glsl the reverse.
+// field_reader.glsl gives the first six words their meaning, or field_writer.glsl the reverse.
 
 // `width` bits that lie at `shift` in what is stored, and at `position` in the field.
 struct Part {
@@ -16,6 +16,8 @@ struct Fields {
   uint scale, offset, unit, offset_unit;
 };
 
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
+
 uint64_t block;
 uint64_t grid;
 Fields fields;
@@ -26,32 +28,29 @@ void interleaved_codes(uint start, uint skip, Part bits, uint count);
 void adjacent_codes(uint start, uint skip, Part bits);
 void byte_field(inout uint field, uint at, Part bits);
 void unit(uint at);
+void f32_unit(uint start, uint skip);
 void offset_unit(uint at);
 
 uint read(uint stored, Part bits) {
   return ((stored >> bits.shift) & ((1u << bits.width) - 1)) << bits.position;
 }
 
-uint byte_at(uint at) { return load_bytes(block + at, 1); }
-uint half_at(uint at) { return load_bytes(block + at, 2); }
+uint byte_at(uint at) { return uint(Bytes1(block + at).value); }
+uint half_at(uint at) { return uint(Bytes2(block + at).value); }
 
-// 4, 8 or 16 bytes, from the aligned words that hold them.
+// 4, 8 or 16 bytes, from the aligned words that hold them. Any more components are arbitrary.
 uvec4 bytes_at(uint start, uint skip, uint count) {
   const uint64_t address = block + (start + skip);
   if (count == 16 && (BLOCK_BYTES | start) % 16 == 0) {
-    return load_words(address, 4);
+    return Bytes16(address).value;
   }
-  const uint excess = (BLOCK_BYTES | start) % 4 == 0 ? 0 : uint(address) % 4;
-  const uint64_t words = address - excess;
-  const uvec4 low = uvec4(load_bytes(words, 4), load_bytes(words + 4, count > 4 ? 4 : 0),
-                          load_bytes(words + 8, count > 8 ? 4 : 0),
-                          load_bytes(words + 12, count > 8 ? 4 : 0));
-  if ((BLOCK_BYTES | start) % 4 == 0) {
-    return low;
-  }
-  const uint last = load_bytes(words + ((excess + count - 1) & ~3u), 4);
-  const uvec4 high = uvec4(count > 4 ? low.y : last, count > 8 ? low.z : last, low.w, last);
-  return uvec4((u64vec4(low) | (u64vec4(high) << 32)) >> (8 * excess));
+  const bool is_aligned = (BLOCK_BYTES | start) % 4 == 0;
+  const uint excess = is_aligned ? 0 : uint(address) % 4;
+  Words words = Words(address - excess);
+  const uvec4 at = min(uvec4(0, 1, 2, 3), count / 4 - 1);
+  const uvec4 low = uvec4(words.at[0], words.at[at.y], words.at[at.z], words.at[at.w]);
+  const uvec4 high = mix(low.yzww, uvec4(words.at[(excess + count - 1) / 4]), equal(at, at.wwww));
+  return mix(uvec4((u64vec4(low) | (u64vec4(high) << 32)) >> (8 * excess)), low, bvec4(is_aligned));
 }
 
 void scale(uint at, Part bits) { byte_field(fields.scale, at, bits); }
@@ -113,7 +112,7 @@ uint even_signs(uint stored, uint shift) {
 
 // The SDK's `grid_codes` gives the order within an entry. Each code's top bit is a sign.
 uint grid_entry(uint index) {
-  const uint entry = load_bytes(grid + 2 * index, 2);
+  const uint entry = uint(Bytes2(grid + 2 * index).value);
   return entry | (entry << 12);
 }
 
