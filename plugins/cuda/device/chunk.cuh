@@ -128,10 +128,10 @@ TY_DEVICE void move_as(const Line& line, Piece piece, Raw& raw) {
   if (IsAligned ? piece.count > 0
                 : line.step == 1 && piece.count == chunk_length &&
                       reinterpret_cast<std::uintptr_t>(first) % sizeof(Access<T>) == 0) {
-    TY_UNROLL for (int part = 0; part < 2 * int{sizeof(T)} / words; ++part) {
+    TY_UNROLLED for (int part = 0; part < 2 * int{sizeof(T)} / words; ++part) {
       auto& memory = reinterpret_cast<Access<T>*>(first)[part];
       Access<T> vector = writes ? Access<T>{} : memory;
-      TY_UNROLL for (int word = 0; word < words; ++word) {
+      TY_UNROLLED for (int word = 0; word < words; ++word) {
         if constexpr (writes) {
           vector[word] = raw[(part * words) + word];
         } else {
@@ -144,7 +144,7 @@ TY_DEVICE void move_as(const Line& line, Piece piece, Raw& raw) {
     }
   } else if constexpr (!IsAligned) {
     T* element = first;
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       if (at < piece.count) {
         element += at == 0 ? 0 : line.step;
         ptx::keep(element);  // or each multiple of each step would be kept for the next chunk

@@ -30,7 +30,7 @@ TY_DEVICE std::uint32_t narrow_pair(float first, float second) {
 template <class To, class T, class Raw>
 TY_DEVICE Chunk<To> widen_from(const Raw& raw) {
   Chunk<To> values;
-  TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+  TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
     values[at] = convert<To>(sdk::bits_as<T>(stored::get<T>(raw, at)));
   }
   return values;
@@ -40,11 +40,11 @@ template <class T, class Raw, class From>
 TY_DEVICE Raw narrow_to(const Chunk<From>& values) {
   Raw raw{};
   if constexpr (sdk::NarrowElement<T> && sizeof(T) == 2) {
-    TY_UNROLL for (int at = 0; at < chunk_length; at += 2) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; at += 2) {
       raw[at / 2] = narrow_pair<T>(convert<float>(values[at]), convert<float>(values[at + 1]));
     }
   } else {
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       stored::set<T>(raw, at, sdk::bits_as<stored::Bits<T>>(convert<T>(values[at])));
     }
   }

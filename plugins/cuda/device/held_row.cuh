@@ -39,7 +39,7 @@ class HeldRow {
         length_(length),
         held_length_(static_cast<int>(std::min<std::int64_t>(length, longest_held))) {
     ptx::await_turn();
-    TY_UNROLL for (int turn = 0; turn < held_chunks; ++turn) {
+    TY_UNROLLED for (int turn = 0; turn < held_chunks; ++turn) {
       held_[turn] = fetch<Set>(line, piece(turn));
     }
   }
@@ -47,7 +47,7 @@ class HeldRow {
   /// Calls visit(values, piece) for each of this thread's pieces.
   template <class Visit>
   TY_DEVICE void each(Visit visit) const {
-    TY_UNROLL for (int turn = 0; turn < held_chunks; ++turn) {
+    TY_UNROLLED for (int turn = 0; turn < held_chunks; ++turn) {
       if (piece(turn).count > 0) {
         visit(held(turn), piece(turn));
       }
@@ -72,7 +72,7 @@ class HeldRow {
     float total = neutral;
     each([&](const Chunk<float>& values, Piece piece) {
       float part = neutral;
-      TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
         part = Op::apply(part, Set::is_aligned || at < piece.count ? term(values[at]) : neutral);
       }
       total = Op::apply(total, part);
@@ -103,7 +103,7 @@ class HeldRow {
 
   TY_DEVICE HeldRow(const HeldRow<Set>& row, Change change)
       : line_(row.line_), length_(row.length_), held_length_(row.held_length_), change_(change) {
-    TY_UNROLL for (int turn = 0; turn < held_chunks; ++turn) {
+    TY_UNROLLED for (int turn = 0; turn < held_chunks; ++turn) {
       held_[turn] = sdk::bits_as<Floats::Raw>(changed(row.held(turn), change));
     }
   }
@@ -114,7 +114,7 @@ class HeldRow {
   }
 
   TY_DEVICE static Chunk<float> changed(Chunk<float> values, Change change) {
-    TY_UNROLL for (float& value : values) { value = change(value); }
+    TY_UNROLLED for (float& value : values) { value = change(value); }
     return values;
   }
 

@@ -58,7 +58,7 @@ TY_DEVICE void await_copy(Arrivals& arrivals, unsigned index) {
 /// Keeps the compiler from moving any use of these registers across this point.
 template <class T, std::size_t Count>
 TY_DEVICE void pin(std::array<T, Count>& registers) {
-  TY_UNROLL for (T& value : registers) {
+  TY_UNROLLED for (T& value : registers) {
     if constexpr (std::is_same_v<T, float>) {
       asm volatile("" : "+f"(value)::"memory");
     } else if constexpr (std::is_same_v<T, std::uint32_t>) {

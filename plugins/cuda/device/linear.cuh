@@ -88,10 +88,10 @@ struct Linear {
   TY_DEVICE void finish(const Batch& batch, std::int64_t first_output,
                         const std::array<std::array<float, Outputs>, Rows>& sums) const {
     float mine = 0;
-    TY_UNROLL for (unsigned at = 0; at < Rows * Outputs; ++at) {
+    TY_UNROLLED for (unsigned at = 0; at < Rows * Outputs; ++at) {
       if (static_cast<int>(at / Outputs) < batch.rows) {
         float total = sums[at / Outputs][at % Outputs];
-        TY_UNROLL for (int distance = 1; distance < warp_lanes; distance *= 2) {
+        TY_UNROLLED for (int distance = 1; distance < warp_lanes; distance *= 2) {
           total += __shfl_xor_sync(whole_warp, total, distance);
         }
         mine = threadIdx.x == at ? total : mine;

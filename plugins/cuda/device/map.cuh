@@ -21,7 +21,7 @@ struct Map {
 template <class Op, class T>
 TY_DEVICE Chunk<T> apply_each(const Chunk<T>* operands) {
   Chunk<T> values;
-  TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+  TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
     values[at] = sdk::elementwise::apply<Op>(operands[0][at], operands[Op::arity / 2][at],
                                              operands[Op::arity - 1][at]);
   }
@@ -42,14 +42,14 @@ __global__ __launch_bounds__(sweep_threads, Op::arity == 3 ? 3 : 0) void map_flo
   job.sweep.each([&](const auto& found, Piece piece) {
     const auto lines = Known::tell(found, 0);
     std::array<Floats::Raw, Op::arity> raw;
-    TY_UNROLL for (int index = first_value; index < Op::arity; ++index) {
+    TY_UNROLLED for (int index = first_value; index < Op::arity; ++index) {
       raw[index] = lines[index + 1] ? fetch<Set>(lines[index + 1], piece) : Floats::Raw{};
     }
     std::array<Chunk<float>, Op::arity> operands;
     if constexpr (first_value == 1) {
       operands[0] = load<float, Condition>(lines[1], piece);
     }
-    TY_UNROLL for (int index = first_value; index < Op::arity; ++index) {
+    TY_UNROLLED for (int index = first_value; index < Op::arity; ++index) {
       const Line& line = lines[index + 1];
       operands[index] =
           line ? widen<float, Floats>(raw[index], line.dtype) : repeated(job.scalars[index]);

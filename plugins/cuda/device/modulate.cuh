@@ -29,14 +29,14 @@ struct Typed {
   TY_DEVICE static Typed combined(const Typed& a, const Typed& b, Pairs in_bf16) {
     if (a.dtype == bf16 && b.dtype == bf16 && ptx::has_bf16()) {
       Typed result{{}, bf16};
-      TY_UNROLL for (int at = 0; at < chunk_length / 2; ++at) {
+      TY_UNROLLED for (int at = 0; at < chunk_length / 2; ++at) {
         result.raw[at] = in_bf16(a.raw[at], b.raw[at]);
       }
       return result;
     }
     Chunk<float> left = a.values();
     const Chunk<float> right = b.values();
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       left[at] = Op::apply(left[at], right[at]);
     }
     return rounded(left, a.dtype == b.dtype ? a.dtype : f32);

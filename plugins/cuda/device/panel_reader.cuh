@@ -21,7 +21,7 @@ class PanelReader {
   TY_DEVICE PanelReader(const std::byte* panel, unsigned first, unsigned last, unsigned stride)
       : panel_(panel), first_(first), last_(last), stride_(stride) {
     ptx::keep(panel_);
-    TY_UNROLL for (unsigned turn = 0; turn < lead; ++turn) { prefetch(first + (turn * stride)); }
+    TY_UNROLLED for (unsigned turn = 0; turn < lead; ++turn) { prefetch(first + (turn * stride)); }
   }
 
   /// Calls visit(step, the next one's index) for each. After the last, that index is any valid one.

@@ -67,7 +67,7 @@ struct Panels {
   /// Calls visit(field) for each plane. `row` counts the lane's four.
   template <class Visit>
   TY_DEVICE static void each_field(int row, int slice, Visit visit) {
-    TY_UNROLL for (int width = 8; width > 0; width /= 2) {
+    TY_UNROLLED for (int width = 8; width > 0; width /= 2) {
       if ((bits & width) != 0) {
         const int position = bits & -(2 * width);
         const int bit = width * ((row * step_slices) + slice);
@@ -116,7 +116,7 @@ struct Panels {
   /// Calls visit<count>(first) for each piece of a lane's words.
   template <class Visit>
   TY_DEVICE static void each_piece(Visit visit) {
-    TY_UNROLL for (int first = 0; first + 4 <= code_words; first += 4) {
+    TY_UNROLLED for (int first = 0; first + 4 <= code_words; first += 4) {
       visit.template operator()<4>(first);
     }
     if constexpr (bits % 2 != 0) {
@@ -157,10 +157,10 @@ struct Panels {
 
   [[nodiscard]] TY_DEVICE formats::GroupOf<Block> read(unsigned row, unsigned index) const {
     formats::GroupOf<Block> unpacked;
-    TY_UNROLL for (int slice = 0; slice < group_slices; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < group_slices; ++slice) {
       Slice quads{};
       each_field(row / 8, (index % step_groups * group_slices) + slice, [&](Field field) {
-        TY_UNROLL for (int t = 0; t < 4; ++t) {
+        TY_UNROLLED for (int t = 0; t < 4; ++t) {
           const std::byte* const word = step_ + word_in_step((row % 8 * 4) + t, field.word);
           quads[t] |=
               field.bits.read(*reinterpret_cast<const std::uint32_t*>(word), formats::each_byte);

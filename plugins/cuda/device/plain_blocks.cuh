@@ -14,7 +14,7 @@ TY_DEVICE std::array<std::uint32_t, Count> load_words(const std::uint8_t* bytes)
   std::array<std::uint32_t, Count> words;
   if constexpr (Alignment >= 4) {
     using Piece = Vector<std::uint32_t, std::min(Count, Alignment / 4)>;
-    TY_UNROLL for (std::size_t at = 0; at < sizeof words / sizeof(Piece); ++at) {
+    TY_UNROLLED for (std::size_t at = 0; at < sizeof words / sizeof(Piece); ++at) {
       sdk::store(&words[at * sizeof(Piece) / 4], Piece(reinterpret_cast<const Piece*>(bytes)[at]));
     }
   } else {
@@ -22,13 +22,13 @@ TY_DEVICE std::array<std::uint32_t, Count> load_words(const std::uint8_t* bytes)
     using Grain = std::conditional_t<Alignment == 1, std::uint8_t, std::uint16_t>;
     const unsigned lead = -reinterpret_cast<std::uintptr_t>(bytes) & (4 - Alignment);
     std::uint32_t ends = 0;
-    TY_UNROLL for (unsigned at = 0; at < 4; at += Alignment) {
+    TY_UNROLLED for (unsigned at = 0; at < 4; at += Alignment) {
       const std::uint8_t* const grain = bytes + at + (at < lead ? 0 : 4 * (Count - 1));
       ends |= std::uint32_t{*reinterpret_cast<const Grain*>(grain)} << (8 * at);
     }
     const std::uint32_t turned = __funnelshift_r(ends, ends, 8 * lead);
     std::uint32_t before = turned;
-    TY_UNROLL for (int at = 0; at < Count; ++at) {
+    TY_UNROLLED for (int at = 0; at < Count; ++at) {
       const std::uint32_t word =
           at < Count - 1 ? reinterpret_cast<const std::uint32_t*>(bytes + lead)[at] : turned;
       words[at] = __funnelshift_l(before, word, 8 * lead);
@@ -55,7 +55,7 @@ struct WideReader : formats::FieldReader<Length> {
   template <int Count>
   TY_DEVICE void add(const std::uint8_t* bytes, formats::Bits bits, int first) {
     const auto words = load_words<Count / 4, Alignment>(bytes);
-    TY_UNROLL for (int at = 0; at < Count / 4; ++at) {
+    TY_UNROLLED for (int at = 0; at < Count / 4; ++at) {
       this->group.quads[(first / 4) + at] |= bits.read(words[at], formats::each_byte);
     }
   }

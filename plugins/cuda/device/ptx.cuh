@@ -9,9 +9,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <tensoryard/sdk/portable.hpp>
 
 #define TY_DEVICE __device__ __forceinline__
-#define TY_UNROLL _Pragma("unroll")
 #define TY_KEEP_LOOP _Pragma("unroll 1")
 
 // Older GPUs never reach these instructions, but their compiler would refuse them.

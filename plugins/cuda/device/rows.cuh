@@ -45,7 +45,7 @@ struct Rows {
   TY_DEVICE std::array<Line, N> operator[](std::int64_t row) const {
     const auto at = offsets(row);
     std::array<Line, N> moved;
-    TY_UNROLL for (std::size_t view = 0; view < N; ++view) {
+    TY_UNROLLED for (std::size_t view = 0; view < N; ++view) {
       moved[view] = lines[view].moved(at[view]);
     }
     return moved;
@@ -81,7 +81,7 @@ struct Knowing {
   /// Sets what is already so, to let the compiler see it.
   template <std::size_t N>
   TY_DEVICE static std::array<Line, N> tell(std::array<Line, N> lines, std::size_t mains) {
-    TY_UNROLL for (std::size_t index = 0; index < N; ++index) {
+    TY_UNROLLED for (std::size_t index = 0; index < N; ++index) {
       lines[index].dtype = index < mains ? sdk::dtype_of<Main> : sdk::dtype_of<Rest>;
       lines[index].size = index < mains ? sizeof(Main) : sizeof(Rest);
     }

@@ -73,7 +73,7 @@ class Decoder {
       levels = look_up<Block>(__byte_perm(levels | (levels >> 4), 0, 0x4420));
     }
     Vector<float, 4> values;
-    TY_UNROLL for (int at = 0; at < 4; ++at) {
+    TY_UNROLLED for (int at = 0; at < 4; ++at) {
       const float level = byte_as_float(levels, at, bias_);
       values[at] = Panels<Block>::has_offset_units ? fmaf(scale_, level, -offset_) : scale_ * level;
     }
@@ -110,7 +110,7 @@ struct Weights {
   [[nodiscard]] TY_DEVICE std::array<formats::GroupOf<Block>, Count> groups(Element element) const {
     std::array<formats::GroupOf<Block>, Count> all;
     const auto fill = [&](auto group) {
-      TY_UNROLL for (int at = 0; at < Count; ++at) { all[at] = group(element(at)); }
+      TY_UNROLLED for (int at = 0; at < Count; ++at) { all[at] = group(element(at)); }
     };
     constexpr int widest = std::gcd(sizeof(Block), 16);
     if (MayBePacked && panel_bytes != 0) {

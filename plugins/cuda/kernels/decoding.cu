@@ -75,7 +75,7 @@ __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decodi
     } else {
       const auto groups = job.weights.groups<Block, run / group>(
           [&](int at) { return (element / run * run) + (at * group); });
-      TY_UNROLL for (int quad = 0; quad < run / 4; ++quad) {
+      TY_UNROLLED for (int quad = 0; quad < run / 4; ++quad) {
         quads[quad] = Decoder<Block>(groups[4 * quad / group]).quad(quad % (group / 4));
       }
     }

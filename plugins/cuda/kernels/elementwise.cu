@@ -12,7 +12,7 @@ __global__ __launch_bounds__(sweep_threads) void map_integers(
     const __grid_constant__ Map<std::int64_t, 3> job) {
   job.sweep.each([&](const auto& lines, Piece piece) {
     std::array<Chunk<std::int64_t>, 3> operands;
-    TY_UNROLL for (int index = 0; index < 3; ++index) {
+    TY_UNROLLED for (int index = 0; index < 3; ++index) {
       operands[index] = lines[index + 1] ? load<std::int64_t, Integers>(lines[index + 1], piece)
                                          : repeated(job.scalars[index]);
     }
@@ -26,7 +26,7 @@ __global__ __launch_bounds__(sweep_threads) void map_integers(
     });
     Integers::Raw raw{};
     Integers::with(lines[0].dtype, [&]<class T>() {
-      TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
         const std::int64_t value = std::is_same_v<T, Bool> ? values[at] != 0 : values[at];
         stored::set<T>(raw, at, static_cast<stored::Bits<T>>(value));
       }

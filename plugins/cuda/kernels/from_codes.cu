@@ -2,6 +2,7 @@
 #include <tensoryard/formats/from_codes.hpp>
 
 #include "device/faults.cuh"
+#include "device/own_block.cuh"
 #include "kernels/kernels.hpp"
 
 namespace tensoryard::cuda {
@@ -9,7 +10,6 @@ namespace {
 
 using Row = unsigned long long;
 constexpr int threads = 128;
-constexpr int block_length = 32;
 
 struct Importing {
   Rows<4> rows;                      // the result, codes, scales, and zero points if any
@@ -21,21 +21,20 @@ struct Importing {
 
 template <class Block>
 __global__ __launch_bounds__(threads, 1) void import_blocks(const __grid_constant__ Importing job) {
-  static_assert(Block::format.length == block_length);
   constexpr int group = Block::format.group;
-  const std::int64_t row = thread_item() * block_length / job.rows.length;
-  const std::int64_t first = thread_item() * block_length % job.rows.length;
+  constexpr int groups = Block::format.groups();
+  const OwnBlock<Block, 4> own(job.rows);
   ptx::await_turn();
-  if (row >= job.rows.count) {
+  if (!own.exists()) {
     return;
   }
-  const auto [result, codes, scales, zero_points] = job.rows[row];
+  const auto [result, codes, scales, zero_points] = job.rows[own.row];
   Block block{};
   bool fits = true;
-  TY_UNROLL for (int index = 0; index < block_length / group; ++index) {
-    const std::int64_t column = first + (index * group);
+  TY_UNROLLED for (int index = 0; index < groups; ++index) {
+    const std::int64_t column = own.column + (index * group);
     std::array<std::int64_t, group> given;
-    TY_UNROLL for (int at = 0; at < group; at += chunk_length) {
+    TY_UNROLLED for (int at = 0; at < group; at += chunk_length) {
       sdk::store(&given[at], load<std::int64_t, Integers>(codes, {column + at, chunk_length}));
     }
     fits &= formats::import_group(
@@ -43,10 +42,9 @@ __global__ __launch_bounds__(threads, 1) void import_blocks(const __grid_constan
         zero_points ? read<std::int64_t, Integers>(zero_points, column / job.zero_run) : 0,
         job.bits);
   }
-  auto* const blocks = reinterpret_cast<Block*>(job.rows.lines[0].first);
-  blocks[(job.rows.offsets(row)[0] + first) / block_length] = block;
+  own.write(block);
   if (!fits) {
-    atomicMin(job.first_bad, row);
+    atomicMin(job.first_bad, own.row);
   }
 }
 
@@ -72,8 +70,7 @@ void from_codes(const sdk::Call& call) {
   stream_of(call).fill(job.first_bad, 0xff, sizeof(Row));
   formats::WithZeroPoints::each([&]<class Block>() {
     if (call.result().dtype() == Block::format.dtype) {
-      launch(call, import_blocks<Block>,
-             thread_each(rows.count * rows.length / block_length, threads), job);
+      launch(call, import_blocks<Block>, OwnBlock<Block, 4>::grid(rows, threads), job);
     }
   });
   launch(call, report_first, {1, warp_lanes}, job);

@@ -28,7 +28,7 @@ __global__ __launch_bounds__(sweep_threads) void count(const __grid_constant__ P
   using sdk::elementwise::Mul;
   job.sweep.each([&](const auto& lines, Piece piece) {
     Chunk<T> values;
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       values[at] = Add::apply(job.start, Mul::apply(static_cast<T>(piece.column + at), job.step));
     }
     store<Dense>(lines[0], piece, values);

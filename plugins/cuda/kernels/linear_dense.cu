@@ -29,7 +29,7 @@ __global__ __launch_bounds__(warp_lanes* warps,
   const int g = static_cast<int>(threadIdx.x / 4);
   const int t = static_cast<int>(threadIdx.x % 4);
   std::array<const Words*, lane_rows + Tiles> rows;
-  TY_UNROLL for (int at = 0; at < std::ssize(rows); ++at) {
+  TY_UNROLLED for (int at = 0; at < std::ssize(rows); ++at) {
     const std::int64_t output = std::min(first_output + g + (8 * at), job.outputs - 1);
     const std::int64_t row = batch.first_row + std::min(g + (8 * (at - lane_rows)), batch.rows - 1);
     rows[at] = reinterpret_cast<const Words*>(
@@ -42,14 +42,14 @@ __global__ __launch_bounds__(warp_lanes* warps,
   const std::int64_t chunks = job.depth / chunk_length;
   TY_KEEP_LOOP for (std::int64_t first = 0; first < chunks; first += 8) {
     std::array<std::array<Words, lane_rows + Tiles>, 2> halves;
-    TY_UNROLL for (std::size_t at = 0; at < 2 * rows.size(); ++at) {
+    TY_UNROLLED for (std::size_t at = 0; at < 2 * rows.size(); ++at) {
       const std::int64_t chunk = first + t + (at % 2 * 4);
       halves[at % 2][at / 2] = chunk < chunks ? rows[at / 2][chunk] : Words{};
     }
-    TY_UNROLL for (int slice = 0; slice < 4; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < 4; ++slice) {
       const auto& words = halves[slice / 2];
       const int word = slice % 2 * 2;
-      TY_UNROLL for (std::size_t at = 0; at < sums.size(); ++at) {
+      TY_UNROLLED for (std::size_t at = 0; at < sums.size(); ++at) {
         const auto& upper = words[at % 2 * 2];
         const auto& lower = words[(at % 2 * 2) + 1];
         const auto& x = words[lane_rows + (at / 2)];
@@ -59,7 +59,7 @@ __global__ __launch_bounds__(warp_lanes* warps,
     }
   }
 
-  TY_UNROLL for (std::size_t at = 0; at < 8 * Tiles; ++at) {
+  TY_UNROLLED for (std::size_t at = 0; at < 8 * Tiles; ++at) {
     job.finish(batch, static_cast<int>((at / 8 * tile_rows) + (at % 2)) + (2 * t),
                first_output + g + (at % 8 / 2 * 8), sums[at / 4][at % 4]);
   }

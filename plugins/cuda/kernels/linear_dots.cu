@@ -23,19 +23,19 @@ __global__ __launch_bounds__(warp_lanes* warps) void multiply(const __grid_const
                     column += warp_lanes * chunk_length) {
     const Piece piece = Piece::at(column, job.depth);
     std::array<Floats::Raw, w_rows> raw;
-    TY_UNROLL for (int at = 0; at < w_rows; ++at) {
+    TY_UNROLLED for (int at = 0; at < w_rows; ++at) {
       raw[at] = fetch<Floats>(
           expert.moved(std::min(first_output + at, job.outputs - 1) * job.weight_pitch), piece);
     }
     std::array<Chunk<float>, w_rows> w;
-    TY_UNROLL for (int at = 0; at < w_rows; ++at) {
+    TY_UNROLLED for (int at = 0; at < w_rows; ++at) {
       w[at] = widen<float, Floats>(raw[at], expert.dtype);
     }
-    TY_UNROLL for (int row = 0; row < dots_rows; ++row) {
+    TY_UNROLLED for (int row = 0; row < dots_rows; ++row) {
       if (row < batch.rows) {
         const auto x =
             load<float, Among<float>>(job.x.moved((batch.first_row + row) * job.x_pitch), piece);
-        TY_UNROLL for (int at = 0; at < chunk_length * w_rows; ++at) {
+        TY_UNROLLED for (int at = 0; at < chunk_length * w_rows; ++at) {
           float& sum = sums[row][at % w_rows];
           sum = fmaf(w[at % w_rows][at / w_rows], x[at / w_rows], sum);
         }

@@ -16,17 +16,17 @@ using Sums = std::array<std::array<float, w_rows>, groups_rows>;
 template <class Block>
 TY_DEVICE void add_group(const Linear& job, const std::array<Decoder<Block>, w_rows>& w,
                          const Batch& batch, std::int64_t column, Sums& sums) {
-  TY_UNROLL for (int part = 0; part < Panels<Block>::group / chunk_length; ++part) {
+  TY_UNROLLED for (int part = 0; part < Panels<Block>::group / chunk_length; ++part) {
     std::array<std::array<Vector<float, 4>, 2>, w_rows> values;
-    TY_UNROLL for (int output = 0; output < w_rows; ++output) {
+    TY_UNROLLED for (int output = 0; output < w_rows; ++output) {
       values[output] = {w[output].quad(2 * part), w[output].quad((2 * part) + 1)};
     }
-    TY_UNROLL for (int row = 0; row < groups_rows; ++row) {
+    TY_UNROLLED for (int row = 0; row < groups_rows; ++row) {
       if (row == 0 || row < batch.rows) {
         const Chunk<float> x = load<float, Aligned<Among<Bfloat16>>>(
             job.x.moved((batch.first_row + row) * job.x_pitch),
             {column + (part * chunk_length), chunk_length});
-        TY_UNROLL for (int at = 0; at < chunk_length * w_rows; ++at) {
+        TY_UNROLLED for (int at = 0; at < chunk_length * w_rows; ++at) {
           const int k = at / w_rows;
           float& sum = sums[row][at % w_rows];
           sum = fmaf(values[at % w_rows][k / 4][k % 4], x[k], sum);
@@ -54,7 +54,7 @@ __global__ __launch_bounds__(warp_lanes* warps) void multiply(const __grid_const
       return expert + (std::min(first_output + at, job.outputs - 1) * job.weight_pitch) + column;
     });
     std::array<Decoder<Block>, w_rows> w;
-    TY_UNROLL for (int at = 0; at < w_rows; ++at) { w[at] = Decoder<Block>(groups[at]); }
+    TY_UNROLLED for (int at = 0; at < w_rows; ++at) { w[at] = Decoder<Block>(groups[at]); }
     add_group(job, w, batch, column, sums);
   }
   job.finish(batch, first_output, sums);

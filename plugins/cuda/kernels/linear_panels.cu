@@ -47,7 +47,7 @@ class Inputs {
   /// Starts on a step, and waits for the one before. Eight neighbouring lanes read a row.
   TY_DEVICE void request(unsigned step) {
     const unsigned chunk = std::min((step * 8) + (threadIdx.x % 8), last_chunk_);
-    TY_UNROLL for (unsigned first = 0; first < Tiles * tile_rows; first += 4) {
+    TY_UNROLLED for (unsigned first = 0; first < Tiles * tile_rows; first += 4) {
       const unsigned row = threadIdx.x / 8;
       ptx::start_copy(&older_[first / tile_rows][(first % tile_rows) + row][threadIdx.x % 8],
                       first_ + ((std::min(first + row, last_row_) * pitch_) + chunk));
@@ -60,7 +60,7 @@ class Inputs {
   /// For the first or second 32 columns of the step that has come.
   [[nodiscard]] TY_DEVICE std::array<Operands, Tiles> operands(unsigned half) const {
     std::array<Operands, Tiles> all;
-    TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
+    TY_UNROLLED for (std::size_t tile = 0; tile < Tiles; ++tile) {
       const Words& row = older_[tile][threadIdx.x % 8][(4 * half) + (threadIdx.x / 8)];
       all[tile] = sdk::bits_as<Operands>(ptx::load_matrices(&row));
     }
@@ -85,10 +85,10 @@ TY_DEVICE void add_group(const Step<Block>& step, int group, const std::array<Op
     shifts = from_mates(step.shift(group));
   }
   const auto biases = step.biases(group);
-  TY_UNROLL for (int at = 0; at < Panels<Block>::group_slices; ++at) {
+  TY_UNROLLED for (int at = 0; at < Panels<Block>::group_slices; ++at) {
     const int slice = (group * Panels<Block>::group_slices) + at;
     const Fragments levels = step.levels(slice, biases);
-    TY_UNROLL for (std::size_t tile = 0; tile < Tiles; ++tile) {
+    TY_UNROLLED for (std::size_t tile = 0; tile < Tiles; ++tile) {
       ptx::mma_bf16(dots[tile][0], levels[0], x[tile][slice % 2]);
       ptx::mma_bf16(dots[tile][1], levels[1], x[tile][slice % 2]);
       if constexpr (has_shifts) {
@@ -98,7 +98,7 @@ TY_DEVICE void add_group(const Step<Block>& step, int group, const std::array<Op
     }
   }
   const auto add = [&](const std::array<float, lane_rows>& factors, auto term) {
-    TY_UNROLL for (std::size_t at = 0; at < 8 * Tiles; ++at) {
+    TY_UNROLLED for (std::size_t at = 0; at < 8 * Tiles; ++at) {
       float& sum = sums[at / 8][at / 4 % 2][at % 4];
       sum = fmaf(factors[at % 8 / 2], term(at / 8, at % 8), sum);
     }
@@ -119,14 +119,14 @@ TY_DEVICE void finish(const Linear& job, const Batch& batch, std::int64_t first_
   const unsigned lane = threadIdx.x;
   ptx::await_copies<0>();
   __syncwarp();
-  TY_UNROLL for (std::size_t at = 0; at < 8 * Tiles; ++at) {
+  TY_UNROLLED for (std::size_t at = 0; at < 8 * Tiles; ++at) {
     by_warp[threadIdx.y][(at / 8 * tile_rows) + (lane % 4 * 2) + (at % 2)]
            [(lane / 4) + (at % 8 / 2 * 8)] = sums[at / 8][at / 4 % 2][at % 4];
   }
   __syncthreads();
   TY_KEEP_LOOP for (int row = threadIdx.y; row < batch.rows; row += blockDim.y) {
     float total = 0;
-    TY_UNROLL for (unsigned warp = 0; warp < most_warps; ++warp) {
+    TY_UNROLLED for (unsigned warp = 0; warp < most_warps; ++warp) {
       total += warp < blockDim.y ? by_warp[warp][row][lane] : 0;
     }
     job.finish(batch, row, first_output + lane, total * level_factor);
@@ -168,9 +168,9 @@ __global__ __launch_bounds__(warp_lanes* most_warps_with<Block>(Tiles, ptx::has_
   reader.each([&](const Step<Block>& step, unsigned next) {
     x.request(next);
     constexpr int half_groups = Panels<Block>::step_groups / 2;
-    TY_UNROLL for (int half = 0; half < 2; ++half) {
+    TY_UNROLLED for (int half = 0; half < 2; ++half) {
       const std::array<Operands, Tiles> operands = x.operands(half);
-      TY_UNROLL for (int group = 0; group < half_groups; ++group) {
+      TY_UNROLLED for (int group = 0; group < half_groups; ++group) {
         add_group(step, (half * half_groups) + group, operands, sums);
       }
     }

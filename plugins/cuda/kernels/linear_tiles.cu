@@ -60,18 +60,18 @@ TY_DEVICE void finish(const Linear& job, const Batch& batch, const SumRow* sums,
     Chunk<float> total{};
     TY_KEEP_LOOP for (unsigned first = 0; first < gridDim.y; first += 4) {
       std::array<std::array<Vector<float, 4>, 2>, 4> parts{};  // all in flight at once
-      TY_UNROLL for (unsigned rank = 0; rank < 4; ++rank) {
+      TY_UNROLLED for (unsigned rank = 0; rank < 4; ++rank) {
         if (first + rank < gridDim.y) {
           const auto* const part = ptx::in_block(first + rank, &sums[row][thread % chunks]);
           parts[rank] = {part[0], part[chunks + 1]};
         }
       }
-      TY_UNROLL for (int at = 0; at < 4 * chunk_length; ++at) {
+      TY_UNROLLED for (int at = 0; at < 4 * chunk_length; ++at) {
         total[at % 8] += parts[at / 8][at / 4 % 2][at % 4];
       }
     }
     if (output >= 0) {
-      TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+      TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
         total[at] = fmaf(total[at], level_factor, bias[at]);
       }
       store<Floats>(job.result_row(batch.first_row + row), piece, total);
@@ -110,7 +110,7 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
   const PanelReader<Block> reader(product.linear.weights.panel(panels.at(batch, panel)), first,
                                   end - 1, 1);
   if (warp == 0 && threadIdx.x == 0) {
-    TY_UNROLL for (ptx::Arrivals& arrivals : shared.arrivals) { ptx::reset(arrivals); }
+    TY_UNROLLED for (ptx::Arrivals& arrivals : shared.arrivals) { ptx::reset(arrivals); }
   }
   __syncthreads();
   ptx::await_turn();
@@ -122,11 +122,11 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
   reader.each([&](const Step<Block>& step, unsigned /*next*/) {
     using Packed = Panels<Block>;
     std::array<typename Step<Block>::Scaling, Packed::step_groups> scalings;
-    TY_UNROLL for (int group = 0; group < Packed::step_groups; ++group) {
+    TY_UNROLLED for (int group = 0; group < Packed::step_groups; ++group) {
       scalings[group] = step.scaling(group);
     }
     ptx::await_copy(shared.arrivals[turn % boxes], turn / boxes);
-    TY_UNROLL for (int slice = 0; slice < step_slices; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < step_slices; ++slice) {
       ptx::start_products(sums, step.values(slice, scalings[slice / Packed::group_slices]),
                           &shared.ring[turn % boxes], slice);
       ptx::await_products<1>(sums);
@@ -140,7 +140,7 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
   __syncthreads();
   const unsigned g = threadIdx.x / 4;
   const unsigned first_chunk = (g / 4 * (chunks + 1)) + (warp * lane_rows);
-  TY_UNROLL for (int at = 0; at < Rows; ++at) {
+  TY_UNROLLED for (int at = 0; at < Rows; ++at) {
     const int half = at / (Rows / 2);
     const int index = at % (Rows / 2);
     SumRow& row = shared.sums[(index / 4 * 8) + (threadIdx.x % 4 * 2) + (index % 2)];

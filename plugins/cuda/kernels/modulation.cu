@@ -39,7 +39,7 @@ __global__ __launch_bounds__(sweep_threads) void blend(
   sweep.each([&](const auto& found, Piece piece) {
     const auto lines = Known::tell(found, Formula::mains);
     std::array<Typed, Formula::arity> given;
-    TY_UNROLL for (std::size_t index = 0; index < Formula::arity; ++index) {
+    TY_UNROLLED for (std::size_t index = 0; index < Formula::arity; ++index) {
       given[index] = fetch_typed<Set>(lines[index + 1], piece);
     }
     put<Set>(lines[0], piece, Formula::apply(given, lines[0].dtype).as(lines[0].dtype).raw);

@@ -20,7 +20,7 @@ template <class Op, class Set>
 TY_DEVICE void apply_if_given(const Line& operand, Piece piece, Chunk<float>& values) {
   if (operand) {
     const Chunk<float> given = load<float, Set>(operand, piece);
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       values[at] = Op::apply(values[at], given[at]);
     }
   }
@@ -78,7 +78,7 @@ __global__ __launch_bounds__(most_row_threads, (least_blocks<Known, Modulates>))
 
   row.each([&](Chunk<float> values, Piece piece) {
     const auto& [result, x, weight, bias, scale, shift] = lines;
-    TY_UNROLL for (int at = 0; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
       values[at] = moments.centred(values[at]) * factor;
     }
     apply_if_given<Mul, Set>(weight, piece, values);
@@ -118,7 +118,7 @@ __global__ __launch_bounds__(
   const float factor = total == 0 ? 0 : 1 / total;
 
   powers.each([&](Chunk<float> values, Piece piece) {
-    TY_UNROLL for (float& value : values) { value *= factor; }
+    TY_UNROLLED for (float& value : values) { value *= factor; }
     store<Set>(lines[0], piece, values);
   });
 }

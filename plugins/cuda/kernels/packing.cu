@@ -41,14 +41,14 @@ __global__ __launch_bounds__(threads) void pack(const __grid_constant__ Repackin
     return job.first + (std::min(first_row + (turn * height), job.rows - 1) * job.row_stride) +
            std::min(column, job.packed.columns - Packed::group);
   });
-  TY_UNROLL for (unsigned turn = 0; turn < groups.size(); ++turn) {
+  TY_UNROLLED for (unsigned turn = 0; turn < groups.size(); ++turn) {
     const unsigned row = (turn * height) + (threadIdx.x / row_groups);
     if (first_row + (turn * height) >= job.rows || column >= job.packed.columns) {
       groups[turn] = {};
     }
-    TY_UNROLL for (int slice = 0; slice < Packed::group_slices; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < Packed::group_slices; ++slice) {
       const Slice lanes = Packed::to_lanes(sdk::load<Slice>(&groups[turn].quads[4 * slice]));
-      TY_UNROLL for (int t = 0; t < 4; ++t) {
+      TY_UNROLLED for (int t = 0; t < 4; ++t) {
         quads[row][t][step][(index * Packed::group_slices) + slice] = lanes[t];
       }
     }
@@ -62,9 +62,9 @@ __global__ __launch_bounds__(threads) void pack(const __grid_constant__ Repackin
   const unsigned warp = threadIdx.x / warp_lanes;
   const unsigned lane = threadIdx.x % warp_lanes;
   std::array<std::uint32_t, Packed::code_words> words{};
-  TY_UNROLL for (int row = 0; row < lane_rows; ++row) {
+  TY_UNROLLED for (int row = 0; row < lane_rows; ++row) {
     const auto slices = quads[(8 * row) + (lane / 4)][lane % 4][warp];
-    TY_UNROLL for (int slice = 0; slice < step_slices; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < step_slices; ++slice) {
       Packed::each_field(row, slice, [&](typename Packed::Field field) {
         words[field.word] |= field.bits.write(slices[slice], formats::each_byte);
       });

@@ -2,6 +2,7 @@
 #include <tensoryard/formats/q8_0.hpp>
 
 #include "device/faults.cuh"
+#include "device/own_block.cuh"
 #include "kernels/kernels.hpp"
 
 namespace tensoryard::cuda {
@@ -23,7 +24,7 @@ TY_DEVICE bool quantize_block(const Rows<3>& rows, std::int64_t row, std::int64_
   const auto [result, x, importance] = rows[row];
   std::array<float, block_length> values;
   bool is_valid = true;
-  TY_UNROLL for (int first = 0; first < block_length; first += chunk_length) {
+  TY_UNROLLED for (int first = 0; first < block_length; first += chunk_length) {
     const Piece piece{column + first, chunk_length};
     sdk::store(&values[first], load<float, Sources>(x, piece));
     for (const float weight : load<float, Sources>(importance, piece)) {
@@ -34,24 +35,22 @@ TY_DEVICE bool quantize_block(const Rows<3>& rows, std::int64_t row, std::int64_
 }
 
 __global__ __launch_bounds__(threads) void quantize_q8_0(const __grid_constant__ Quantizing job) {
-  const std::int64_t row = thread_item() * block_length / job.rows.length;
-  const std::int64_t column = thread_item() * block_length % job.rows.length;
+  const OwnBlock<Block, 3> own(job.rows);
   ptx::await_turn();
-  if (row >= job.rows.count) {
+  if (!own.exists()) {
     return;
   }
   Block block{};
-  const bool fits = quantize_block(job.rows, row, column, block);
-  auto* const blocks = reinterpret_cast<Block*>(job.rows.lines[0].first);
-  blocks[(job.rows.offsets(row)[0] + column) / block_length] = fits ? block : Block{};
+  const bool fits = quantize_block(job.rows, own.row, own.column, block);
+  own.write(fits ? block : Block{});
   if (!fits && claim(job.ticket)) {
-    report(job.ticket, Fault::unquantizable, row);
+    report(job.ticket, Fault::unquantizable, own.row);
   }
 }
 
 void quantize(const sdk::Call& call) {
   const auto rows = Rows<3>::along_last({call.result(), call.operand(0), call.operand(1)});
-  launch(call, quantize_q8_0, thread_each(rows.count * rows.length / block_length, threads),
+  launch(call, quantize_q8_0, OwnBlock<Block, 3>::grid(rows, threads),
          {rows, stream_of(call).ticket()});
 }
 

@@ -63,7 +63,7 @@ struct Extreme {
                             std::int64_t index) {
     const Chunk<Value> values = widen<Value, Set>(raw, dtype);
     State best{values[0], 1};
-    TY_UNROLL for (int at = 1; at < chunk_length; ++at) {
+    TY_UNROLLED for (int at = 1; at < chunk_length; ++at) {
       best = at < count ? merge(goal, best, {values[at], at + 1}) : best;
     }
     return {best.value, index + best.place};
@@ -100,7 +100,7 @@ TY_DEVICE void add_chunks(const Reduction& job, const Line& x, std::int64_t firs
   TY_KEEP_LOOP for (; first < job.chunks; first += together * stride) {
     std::array<typename Set::Raw, together> raw;
     std::array<Piece, together> pieces;  // counted through all the runs
-    TY_UNROLL for (int turn = 0; turn < together; ++turn) {
+    TY_UNROLLED for (int turn = 0; turn < together; ++turn) {
       const std::int64_t chunk = first + (turn * stride);
       const std::int64_t run =
           chunk < job.chunks_per_run || chunk >= job.chunks ? 0 : chunk / job.chunks_per_run;
@@ -110,7 +110,7 @@ TY_DEVICE void add_chunks(const Reduction& job, const Line& x, std::int64_t firs
       raw[turn] = fetch<Set>(x.moved(run == 0 ? 0 : job.terms[before][0]), piece);
       pieces[turn] = {before + piece.column, piece.count};
     }
-    TY_UNROLL for (int turn = 0; turn < together; ++turn) {
+    TY_UNROLLED for (int turn = 0; turn < together; ++turn) {
       if (const auto [index, count] = pieces[turn]; count > 0) {
         state = Fold::merge(job.goal, state, Fold::of(job.goal, raw[turn], x.dtype, count, index));
       }

@@ -31,14 +31,14 @@ __global__ __launch_bounds__(side* warps,
 
   const unsigned lane = threadIdx.x;
   ptx::await_turn();
-  TY_UNROLL for (unsigned turn = 0; turn < side / warps; ++turn) {
+  TY_UNROLLED for (unsigned turn = 0; turn < side / warps; ++turn) {
     if (const unsigned at = (turn * warps) + threadIdx.y;
         column + at < job.columns && row + lane < job.rows) {
       tile[at][lane] = source[((column + at) * job.source_pitch) + row + lane];
     }
   }
   __syncthreads();
-  TY_UNROLL for (unsigned turn = 0; turn < side / warps; ++turn) {
+  TY_UNROLLED for (unsigned turn = 0; turn < side / warps; ++turn) {
     if (const unsigned at = (turn * warps) + threadIdx.y;
         row + at < job.rows && column + lane < job.columns) {
       target[((row + at) * job.target_pitch) + column + lane] = tile[lane][at];

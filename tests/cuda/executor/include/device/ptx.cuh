@@ -4,10 +4,13 @@
 #include <cuda_runtime.h>
 
 #include <cstring>
+#include <tensoryard/sdk/portable.hpp>
 
 #define TY_DEVICE inline
-#define TY_UNROLL
 #define TY_KEEP_LOOP
+// Unrolling would only lengthen the build.
+#undef TY_UNROLLED
+#define TY_UNROLLED
 
 namespace tensoryard::cuda::ptx {
 
