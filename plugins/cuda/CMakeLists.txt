@@ -14,8 +14,6 @@ if(DEFINED ENV{CUDAARCHS})
 else()
   set(CMAKE_CUDA_ARCHITECTURES ${TENSORYARD_CUDA_RELEASE} CACHE STRING "The GPUs to build for")
 endif()
-# The kernels for many rows need sm_90a, which every GPU of sm_90 runs.
-list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90(-real)?$" 90a-real)
 find_package(CUDAToolkit 12.8 QUIET)
 option(TENSORYARD_CUDA "Build the CUDA plugin" ${CUDAToolkit_FOUND})
 if(NOT TENSORYARD_CUDA)
@@ -26,6 +24,11 @@ if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
 enable_language(CUDA)
+if(CMAKE_CUDA_ARCHITECTURES STREQUAL native AND CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")
+  set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
+endif()
+# The kernels for many rows need sm_90a, which every GPU of sm_90 runs.
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90(-real)?$" 90a-real)
 include(nvcc.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp kernels/*.cpp kernels/*.cu runtime/*.cpp)
@@ -42,7 +45,14 @@ string(REPLACE "-real" "" architectures "sm_${architectures}")
 string(REGEX REPLACE "sm_([0-9]+)-virtual" "PTX of compute_\\1" architectures "${architectures}")
 set_source_files_properties(backend.cpp PROPERTIES
   COMPILE_DEFINITIONS "TY_CUDA_ARCHITECTURES=\"${architectures}\"")
-target_link_libraries(tensoryard_cuda PRIVATE CUDA::cublasLt)
-set_target_properties(tensoryard_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+# cuBLASLt is opened on first use, and found through the plugin's run path.
+set_source_files_properties(runtime/blas_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TY_CUBLASLT_SONAME=\"libcublasLt.so.${CUDAToolkit_VERSION_MAJOR}\"")
+target_link_libraries(tensoryard_cuda PRIVATE ${CMAKE_DL_LIBS})
+get_target_property(blas CUDA::cublasLt IMPORTED_LOCATION)
+cmake_path(GET blas PARENT_PATH blas_directory)
+set_property(TARGET tensoryard_cuda APPEND PROPERTY BUILD_RPATH ${blas_directory})
+set_property(TARGET tensoryard_cuda APPEND PROPERTY INSTALL_RPATH ${blas_directory})
 
 install(TARGETS tensoryard_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensoryard)

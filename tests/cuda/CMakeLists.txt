@@ -24,8 +24,9 @@ file(GLOB host_code CONFIGURE_DEPENDS ${plugin}/kernels/*.cpp ${plugin}/runtime/
 set_source_files_properties(${kernels} ptx_test.cu PROPERTIES LANGUAGE CXX SKIP_PRECOMPILE_HEADERS ON)
 set(TENSORYARD_PLUGIN_DIRECTORY ${test_plugins}/executor)
 tensoryard_add_plugin(executor executor/plugin.cpp ${plugin}/backend.cpp ${host_code} ${kernels})
-target_compile_definitions(tensoryard_executor PRIVATE "TY_CUDA_ARCHITECTURES=\"sm_75, sm_80, sm_90a\"")
-target_link_libraries(tensoryard_executor PRIVATE cuda_stand_in)
+target_compile_definitions(tensoryard_executor PRIVATE "TY_CUDA_ARCHITECTURES=\"sm_75, sm_80, sm_90a\""
+  "TY_CUBLASLT_SONAME=\"$<TARGET_SONAME_FILE_NAME:cuda_stand_in>\"")
+target_link_libraries(tensoryard_executor PRIVATE cuda_stand_in ${CMAKE_DL_LIBS})
 
 add_test_program(cuda_tests kernels_test.cpp products_test.cpp interop_test.cpp ptx_test.cu driver_test.cpp)
 target_link_libraries(cuda_tests PRIVATE cuda_stand_in)

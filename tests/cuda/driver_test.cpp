@@ -51,6 +51,26 @@ TEST(Driver, SurvivesAFailureOfEachCall) {
   }
 }
 
+TEST(Driver, OnlyADenseProductStartsCublaslt) {
+  const Device device = first_on({});
+  executor::fail_next("cublasLtCreate", cudaErrorUnknown);
+  const Tensor a = full({1, 2}, 3, f32, device);
+  EXPECT_EQ(sum(a).item<float>(), 6);
+  EXPECT_ERROR(linear(a, a), backend, "cuBLASLt");
+  EXPECT_EQ(linear(a, a).item<float>(), 18);
+}
+
+TEST(Driver, AKernelsSharedMemoryIsReservedOnce) {
+  const Device device = first_on({});
+  const Tensor w = pack(quantize(full({32, 64}, 127, f32, device), {.dtype = q8_0}));
+  const auto work = [&] { return max(linear(full({20, 64}, 1, f32, device), w)).item<float>(); };
+  executor::fail_next("cudaFuncSetAttribute", cudaErrorUnknown);
+  EXPECT_ERROR(work(), backend, "reserve shared memory");
+  EXPECT_EQ(work(), 64 * 127);
+  executor::fail_next("cudaFuncSetAttribute", cudaErrorUnknown);
+  EXPECT_EQ(work(), 64 * 127);
+}
+
 TEST(Driver, ALostDeviceIsATypedErrorAndTheOthersGoOn) {
   const int before = executor::counts().live_objects;
   {

@@ -36,14 +36,7 @@ void launch(const sdk::Call& call, void (*kernel)(Parameters), const Grid& grid,
       gpu.overlaps_launches() && grid.most_resident > 0
           ? std::max(grid.shared_bytes, gpu.shared_bytes / (grid.most_resident + 1))
           : grid.shared_bytes;
-  if (constexpr std::size_t granted_unasked = 48 << 10; shared_bytes > granted_unasked) {
-    // The limit belongs to the kernel, so one runtime must not lower it under another's launch.
-    const std::size_t limit = std::max(shared_bytes, gpu.shared_bytes / 2);
-    check(
-        cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel),
-                             cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(limit)),
-        "reserve shared memory");
-  }
+  device_of(call).allow_shared(reinterpret_cast<const void*>(kernel), shared_bytes);
   std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks), grid.layers),
                             .blockDim = dim3(grid.threads_x, grid.threads_y),
@@ -66,9 +59,14 @@ inline Grid thread_each(std::int64_t items, int threads) {
   return {.blocks = sdk::ceil_div(items, threads), .threads_x = threads};
 }
 
-/// threadIdx.y in a block that is a warp wide, such that the compiler knows it for the whole
-/// warp's.
-TY_DEVICE unsigned uniform_warp() { return __shfl_sync(whole_warp, threadIdx.y, 0); }
+/// A value that is the same in every lane, such that the compiler knows it.
+template <class T>
+TY_DEVICE T uniform(T value) {
+  return __shfl_sync(whole_warp, value, 0);
+}
+
+/// In a block that is a warp wide.
+TY_DEVICE unsigned uniform_warp() { return uniform(threadIdx.y); }
 
 TY_DEVICE std::int64_t thread_item() {
   return (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x;

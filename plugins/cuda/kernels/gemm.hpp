@@ -21,6 +21,8 @@ inline std::optional<TyTensor> folded(sdk::View view) {
   return matrix;
 }
 
+inline TyTensor as_matrix(sdk::View contiguous) { return folded(contiguous).value_or(TyTensor{}); }
+
 /// The last two axes, if one is dense and the other steps past it. `data` is left unset.
 inline std::optional<Matrices> matrices_of(sdk::View view) {
   for (const auto& [inner, outer] : {std::pair(-1, -2), std::pair(-2, -1)}) {
@@ -60,7 +62,8 @@ class Multiplier {
       : job_(job),
         result_(result),
         sums_(result),
-        workspace_(job.take(static_cast<std::int64_t>(device_of(job.call).blas.workspace_bytes))) {
+        blas_(device_of(job.call).blas()),
+        workspace_(job.take(static_cast<std::int64_t>(blas_.workspace_bytes))) {
     const Dtype dtype = sdk::View(result).dtype();
     const bool is_fused = bias && bias.dtype() == operands && dtype == operands &&
                           (bias.stride(0) == 1 || bias.count() == 1);
@@ -111,7 +114,7 @@ class Multiplier {
                         static_cast<std::int32_t>(count),
                         fused_bias_ ? fused_bias_.at(fused_bias_.offset() + first) : nullptr,
                         accumulates_};
-        device_of(job_.call).blas.run(gemm, workspace_, stream_of(job_.call).handle());
+        blas_.run(gemm, workspace_, stream_of(job_.call).handle());
       });
     }
   }
@@ -132,6 +135,7 @@ class Multiplier {
 
   Job& job_;
   TyTensor result_, sums_;
+  const Blas& blas_;
   std::byte* workspace_;
   sdk::View fused_bias_;
   bool accumulates_ = false;

@@ -14,8 +14,6 @@ inline std::int64_t rows_of(const sdk::Call& call) {
   return call.result().count() / call.result().extent(-1);
 }
 
-inline TyTensor as_matrix(sdk::View contiguous) { return folded(contiguous).value_or(TyTensor{}); }
-
 inline TyTensor readable_x(Job& job, Dtype dtype) {
   const sdk::View x = job.call.operand(0);
   const std::optional<TyTensor> matrix = folded(x);

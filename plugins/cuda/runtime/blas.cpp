@@ -2,10 +2,13 @@
 // for resultᵀ = bᵀ·aᵀ: our b is its A, and our a is its B.
 #include "runtime/blas.hpp"
 
+#include "runtime/blas_library.hpp"
 #include "runtime/driver.hpp"
 
 namespace tensoryard::cuda {
 namespace {
+
+const BlasLibrary& library() { return BlasLibrary::get(); }
 
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) [[likely]] {
@@ -16,7 +19,7 @@ void check(cublasStatus_t status) {
     cuda::check(error, "multiply");
   }
   throw sdk::Failure(status == CUBLAS_STATUS_ALLOC_FAILED ? TY_NO_MEMORY : TY_FAILED,
-                     std::string("cuBLASLt: ") + cublasLtGetStatusString(status));
+                     std::string("cuBLASLt: ") + library().status_text(status));
 }
 
 template <class Descriptor, class Attribute>
@@ -36,9 +39,10 @@ cublasLtMatrixLayoutOpaque_t layout_of(const Matrices& matrices, std::int32_t ba
   const auto [inner, outer] = matrices.is_column_major ? std::pair(matrices.rows, matrices.columns)
                                                        : std::pair(matrices.columns, matrices.rows);
   cublasLtMatrixLayoutOpaque_t layout;
-  check(cublasLtMatrixLayoutInit(&layout, type_of(matrices.dtype), inner, outer, matrices.pitch));
+  check(library().init_layout(&layout, sizeof layout, type_of(matrices.dtype), inner, outer,
+                              matrices.pitch));
   if (batch > 1) {
-    const auto setter = cublasLtMatrixLayoutSetAttribute;
+    const auto setter = library().set_layout;
     set(setter, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
     set(setter, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrices.batch_stride);
   }
@@ -50,8 +54,8 @@ cublasLtMatmulDescOpaque_t operation_of(const Gemm& gemm) {
     return matrices.is_column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
   cublasLtMatmulDescOpaque_t operation;
-  check(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-  const auto setter = cublasLtMatmulDescSetAttribute;
+  check(library().init_operation(&operation, sizeof operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  const auto setter = library().set_operation;
   set(setter, operation, CUBLASLT_MATMUL_DESC_TRANSA, turn(gemm.b));
   set(setter, operation, CUBLASLT_MATMUL_DESC_TRANSB, turn(gemm.a));
   if (gemm.bias != nullptr) {
@@ -70,8 +74,8 @@ std::uint32_t alignment_of(const Matrices& matrices) {
 
 cublasLtMatmulPreferenceOpaque_t preference_of(const Gemm& gemm, std::uint64_t workspace_bytes) {
   cublasLtMatmulPreferenceOpaque_t preference;
-  check(cublasLtMatmulPreferenceInit(&preference));
-  const auto setter = cublasLtMatmulPreferenceSetAttribute;
+  check(library().init_preference(&preference, sizeof preference));
+  const auto setter = library().set_preference;
   set(setter, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
   // The other ways to split K keep their partial sums in the result's dtype.
   set(setter, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
@@ -86,13 +90,13 @@ cublasLtMatmulPreferenceOpaque_t preference_of(const Gemm& gemm, std::uint64_t w
 }  // namespace
 
 Blas::Blas(int architecture) : workspace_bytes((architecture >= 90 ? 32U : 4U) << 20) {
-  check(cublasLtCreate(&handle_));
+  check(library().create(&handle_));
 }
 
 // Once the exiting process has shut the runtime down, cuBLASLt's own state is gone too.
 Blas::~Blas() {
   if (int device = 0; cudaGetDevice(&device) != cudaErrorCudartUnloading) {
-    cublasLtDestroy(handle_);
+    library().destroy(handle_);
   }
 }
 
@@ -105,15 +109,15 @@ void Blas::run(const Gemm& gemm, std::byte* workspace, cudaStream_t stream) cons
 
   cublasLtMatmulHeuristicResult_t best{};  // cuBLASLt caches this search
   int found = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle_, &operation, &b, &a, &result, &result, &preference,
-                                       1, &best, &found));
+  check(library().choose(handle_, &operation, &b, &a, &result, &result, &preference, 1, &best,
+                         &found));
   check(found > 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED);
 
   const float alpha = 1;
   const float beta = gemm.accumulates ? 1 : 0;
-  check(cublasLtMatmul(handle_, &operation, &alpha, gemm.b.data, &b, gemm.a.data, &a, &beta,
-                       gemm.result.data, &result, gemm.result.data, &result, &best.algo, workspace,
-                       workspace_bytes, stream));
+  check(library().multiply(handle_, &operation, &alpha, gemm.b.data, &b, gemm.a.data, &a, &beta,
+                           gemm.result.data, &result, gemm.result.data, &result, &best.algo,
+                           workspace, workspace_bytes, stream));
 }
 
 }  // namespace tensoryard::cuda

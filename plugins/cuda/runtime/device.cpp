@@ -46,4 +46,28 @@ std::unique_ptr<sdk::Stream> Device::open_stream(void* const* adopted) {
   return std::make_unique<Stream>(properties.index, spare_records_, adopted);
 }
 
+const Blas& Device::blas() {
+  const std::scoped_lock lock(blas_mutex_);
+  if (!blas_) {
+    const Current current(properties.index);
+    return blas_.emplace(properties.architecture);
+  }
+  return *blas_;
+}
+
+// The limit belongs to the kernel, so one runtime must not lower it under another's launch. A
+// kernel asks for up to half of a processor's, or else always for the same.
+void Device::allow_shared(const void* kernel, std::size_t bytes) {
+  if (constexpr std::size_t granted_unasked = 48 << 10; bytes <= granted_unasked) {
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!allowed_kernels_.contains(kernel)) {
+    const auto limit = static_cast<int>(std::max(bytes, properties.shared_bytes / 2));
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
+          "reserve shared memory");
+    allowed_kernels_.insert(kernel);
+  }
+}
+
 }  // namespace tensoryard::cuda

@@ -1,6 +1,7 @@
 // One GPU: its memory, its streams, and what kernels need to know of it.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <tensoryard/sdk/call.hpp>
 
@@ -25,8 +26,7 @@ struct Properties {
 
 class Device : public sdk::PeerDevice {
  public:
-  /// The device must be current.
-  explicit Device(Properties properties) : properties(properties), blas(properties.architecture) {}
+  explicit Device(Properties properties) : properties(properties) {}
 
   void* allocate(std::int64_t bytes) override;
   void release(void* buffer) noexcept override;
@@ -34,14 +34,21 @@ class Device : public sdk::PeerDevice {
   void copy_peer(const TyPeerCopy& copy, sdk::Device& source) override;
   std::unique_ptr<sdk::Stream> open_stream(void* const* adopted) override;
 
+  /// Starts on first use.
+  const Blas& blas();
+  /// Lets a kernel ask for this much shared memory. The device must be current.
+  void allow_shared(const void* kernel, std::size_t bytes);
+
   const Properties properties;
-  const Blas blas;
 
  private:
   Staging staging_;
   SpareRecords spare_records_;
   std::mutex mutex_;
   std::set<int> met_peers_;
+  std::set<const void*> allowed_kernels_;
+  std::mutex blas_mutex_;  // its own, since launches should not wait while cuBLASLt loads
+  std::optional<Blas> blas_;
 };
 
 inline Device& device_of(const sdk::Call& call) { return sdk::device_of<Device>(call.raw()); }

@@ -36,11 +36,12 @@ cublasStatus_t set(T& field, const void* value, std::size_t bytes) {
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "refused by the executor"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  Machine& machine = Machine::get();
-  const std::scoped_lock lock(machine.mutex);
-  *handle = &machine.blas_handles.emplace_back(cublasLtContext{Machine::current_device});
-  ++machine.counts.live_objects;
-  return CUBLAS_STATUS_SUCCESS;
+  const cudaError_t error = Machine::enter(__func__, [&](Machine& machine) {
+    *handle = &machine.blas_handles.emplace_back(cublasLtContext{Machine::current_device});
+    ++machine.counts.live_objects;
+    return cudaSuccess;
+  });
+  return error == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
