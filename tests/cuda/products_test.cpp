@@ -120,11 +120,16 @@ TEST(Products, OneScaleForAllWeightsIsNotRounded) {
   EXPECT_LT(relative_error(y, full({20, 32}, 64 * 127 * scale, f32)), 1e-4);
 }
 
+/// Two ids for each token, of three experts. The first is much in favour.
+Tensor skewed_ids(std::int64_t tokens) {
+  return cast(clamp(abs(on_host({tokens, 2})) * 1.5, {.max = 2}), {.dtype = i32});
+}
+
 TEST(Products, ExpertsAreRightOnEveryKernel) {
   const Tensor w = on_host({3, 64, 128}, q4_0);
   for (const std::int64_t tokens : {1, 6, 14, 50}) {
     const Tensor x = on_host({tokens, 128}, bf16);
-    const Tensor ids = cast(clamp(abs(on_host({tokens, 2})) * 1.5, {.max = 2}), {.dtype = i32});
+    const Tensor ids = skewed_ids(tokens);
     const Tensor expected = moe_linear(exact(x), exact(w), ids);
     for (const Tensor& weights :
          {w.to(device()), pack(w.to(device())), dequantize(w.to(device()))}) {
@@ -139,17 +144,44 @@ TEST(Products, ExpertsAreRightOnEveryKernel) {
   }
 }
 
-TEST(Products, ExpertsInBf16TakeTheTensorCoresWhenTheyHaveSeveralRows) {
-  const Tensor w = on_host({3, 37, 72}, bf16);
-  for (const std::int64_t tokens : {1, 6, 150}) {
-    const Tensor x = on_host({tokens, 72}, bf16);
-    const Tensor ids = cast(clamp(abs(on_host({tokens, 2})) * 1.5, {.max = 2}), {.dtype = i32});
-    EXPECT_THAT(kernel_for("moe_linear", {x.to(device()), w.to(device()), ids.to(device())}),
-                EndsWith(tokens == 1 || is("sm_75") ? "dots" : "dense"));
-    EXPECT_LT(relative_error(moe_linear(x, w.to(device()), ids, {.dtype = f32}),
-                             moe_linear(exact(x), exact(w), ids)),
-              1e-5);
+void expect_experts(const Tensor& x, const Tensor& w, const Tensor& ids, const char* kernel) {
+  SCOPED_TRACE(to_string(x) + " by " + to_string(w));
+  EXPECT_THAT(kernel_for("moe_linear", {x.to(device()), w, ids.to(device())}),
+              EndsWith(is("sm_75") ? "dots" : kernel));
+  EXPECT_LT(relative_error(moe_linear(x, w, ids, {.dtype = f32}),
+                           moe_linear(exact(x), exact(w.to(runtime().cpu())), ids)),
+            1e-5);
+}
+
+TEST(Products, ExpertsOf16BitsTakeTheTensorCoresWhenTheyHaveSeveralRows) {
+  for (const Dtype dtype : {bf16, f16}) {
+    const Tensor w = on_host({3, 37, 72}, dtype).to(device());
+    expect_experts(on_host({1, 72}, dtype), w, skewed_ids(1), "dots");
+    for (const std::int64_t tokens : {6, 150}) {
+      const Tensor x = on_host({tokens, 72}, dtype);
+      expect_experts(x, w, skewed_ids(tokens), is("sm_90") ? "boxes" : "dense");
+      expect_experts(x, w.slice(1, {2}), skewed_ids(tokens), "dense");  // unevenly spaced
+    }
   }
+}
+
+// More tiles than the executor has processors, and more steps than the ring has boxes.
+TEST(Products, ExpertsOf16BitsGoRoundTheRingFromTileToTile) {
+  expect_experts(on_host({5, 328}, bf16), on_host({3, 520, 328}, bf16).to(device()),
+                 integers({0, 1, 2, 0, 2, 1, 1, 0, 0, 2}, {5, 2}, i32, runtime().cpu()),
+                 is("sm_90") ? "boxes" : "dense");
+}
+
+TEST(Products, ExpertsInF16NeverNarrowXToF16) {
+  expect_experts(on_host({6, 72}, bf16) * 1e6, on_host({3, 37, 72}, f16).to(device()),
+                 skewed_ids(6), "dots");
+}
+
+TEST(Products, ManyIdsAreSortedBySeveralBlocks) {
+  const Tensor w = round(on_host({40, 1, 2}) * 4);
+  const Tensor x = round(on_host({1100, 2}) * 4);
+  const Tensor ids = cast(clamp(abs(on_host({1100, 2})) * 15, {.max = 39}), {.dtype = i32});
+  EXPECT_EQ(values(moe_linear(x, w.to(device()), ids)), values(moe_linear(x, w, ids)));
 }
 
 TEST(Products, ExpertsMayOutnumberTheCountersInSharedMemory) {

@@ -20,11 +20,13 @@ enum class Wrapper : std::uint8_t {
   permute,
   byte_perm,
   twice,
+  reciprocal,
   widen_f16,
   narrow_f16,
   narrow_bf16,
   fma_bf16,
   mma_bf16,
+  mma_f16,
   load_once,
   copy_and_load_matrices,
   shared
@@ -43,6 +45,14 @@ struct Probe {
 TY_DEVICE float real(std::uint32_t bits) { return sdk::bits_as<float>(bits); }
 std::uint32_t bits(float value) { return std::bit_cast<std::uint32_t>(value); }
 
+template <class T>
+TY_DEVICE Words product(const Exchange& exchange) {
+  const auto [a, b, c, d, e, f] = exchange.inputs[threadIdx.x];
+  auto sums = sdk::bits_as<std::array<float, 4>>(exchange.results[threadIdx.x]);
+  ptx::mma<T>(sums, {a, b, c, d}, {e, f});
+  return sdk::bits_as<Words>(sums);
+}
+
 TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
   const auto [a, b, c, d, e, f] = exchange.inputs[threadIdx.x];
   switch (wrapper) {
@@ -50,6 +60,7 @@ TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
     case Wrapper::permute: return {ptx::permute(a, b, c)};
     case Wrapper::twice: return {ptx::twice<0>(a), ptx::twice<1>(a)};
     case Wrapper::byte_perm: return {__byte_perm(a, b, c)};
+    case Wrapper::reciprocal: return {sdk::bits_as<std::uint32_t>(ptx::reciprocal(real(a)))};
     case Wrapper::widen_f16: return {sdk::bits_as<std::uint32_t>(ptx::widen_f16(a & 0xffff))};
     case Wrapper::narrow_f16: return {ptx::narrow_f16(real(a), real(b))};
     case Wrapper::narrow_bf16: return {ptx::narrow_bf16(real(a), real(b))};
@@ -66,11 +77,8 @@ TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
       __syncwarp();
       return ptx::load_matrices(&row);
     }
-    case Wrapper::mma_bf16: {
-      auto sums = sdk::bits_as<std::array<float, 4>>(exchange.results[threadIdx.x]);
-      ptx::mma_bf16(sums, {a, b, c, d}, {e, f});
-      return sdk::bits_as<Words>(sums);
-    }
+    case Wrapper::mma_bf16: return product<Bfloat16>(exchange);
+    case Wrapper::mma_f16: return product<Float16>(exchange);
     case Wrapper::shared: {
       auto& slots = ptx::shared<std::array<std::uint32_t, 32>>();
       slots[threadIdx.x] = a;
@@ -137,6 +145,15 @@ TEST(Ptx, PermutesBytesByThreeBitsOfEachSelector) {
   expect_model(Wrapper::byte_perm, model::byte_perm);
 }
 
+TEST(Ptx, TakesReciprocalsToOneUnitAndFlushesSubnormals) {
+  EXPECT_EQ(answer(Wrapper::reciprocal, {bits(0x1p126F)}), bits(0x1p-126F));
+  EXPECT_EQ(answer(Wrapper::reciprocal, {bits(-0x1p127F)}), bits(-0.0F));
+  EXPECT_EQ(answer(Wrapper::reciprocal, {bits(INFINITY)}), 0);
+  for (float value = 0.25F; value < 0x1p126F; value *= 3.7F) {
+    EXPECT_NEAR(answer(Wrapper::reciprocal, {bits(value)}), bits(model::reciprocal(value)), 1);
+  }
+}
+
 TEST(Ptx, WidensF16WithItsSubnormals) {
   EXPECT_EQ(answer(Wrapper::widen_f16, {0xc100}), bits(-2.5F));
   EXPECT_EQ(answer(Wrapper::widen_f16, {0x0001}), bits(0x1p-24F));
@@ -194,7 +211,8 @@ TEST_F(PtxForBf16, FusesAMultiplyAndAnAdd) {
   expect_model(Wrapper::fma_bf16, model::fma_bf16);
 }
 
-TEST_F(PtxForBf16, MultipliesMatricesInTheDocumentedLayout) {
+template <class T>
+void expect_documented_layout(Wrapper wrapper, auto narrow) {
   // Small integers, so that every order of summing is exact.
   const auto a = [](int row, int k) {
     return static_cast<float>((((row * 7) + (k * k * 3)) % 23) - 11);
@@ -206,18 +224,16 @@ TEST_F(PtxForBf16, MultipliesMatricesInTheDocumentedLayout) {
   for (int lane = 0; lane < 32; ++lane) {
     const int g = lane / 4;
     const int k = 2 * (lane % 4);
-    const auto of_a = [&](int row, int at) {
-      return model::narrow_bf16(a(row, at), a(row, at + 1));
-    };
-    const auto of_b = [&](int at) { return model::narrow_bf16(b(at, g), b(at + 1, g)); };
+    const auto of_a = [&](int row, int at) { return narrow(a(row, at), a(row, at + 1)); };
+    const auto of_b = [&](int at) { return narrow(b(at, g), b(at + 1, g)); };
     given.inputs[lane] = {of_a(g, k),         of_a(g + 8, k), of_a(g, k + 8),
                           of_a(g + 8, k + 8), of_b(k),        of_b(k + 8)};
     given.results[lane] = {bits(1000), bits(2000), bits(3000), bits(4000)};
   }
-  const Exchange got = run(Wrapper::mma_bf16, given);
+  const Exchange got = run(wrapper, given);
   for (int lane = 0; lane < 32; ++lane) {
     std::array<float, 4> expected{1000, 2000, 3000, 4000};
-    const std::array<float, 4> modelled = model::mma_bf16(given.inputs, lane, expected);
+    const std::array<float, 4> modelled = model::mma<T>(given.inputs, lane, expected);
     for (int at = 0; at < 4 * 16; ++at) {
       const int i = at / 16;
       expected[i] +=
@@ -226,6 +242,11 @@ TEST_F(PtxForBf16, MultipliesMatricesInTheDocumentedLayout) {
     EXPECT_EQ(got.results[lane], std::bit_cast<Words>(expected)) << "lane " << lane;
     EXPECT_EQ(modelled, expected) << "lane " << lane;
   }
+}
+
+TEST_F(PtxForBf16, MultipliesMatricesInTheDocumentedLayout) {
+  expect_documented_layout<Bfloat16>(Wrapper::mma_bf16, model::narrow_bf16);
+  expect_documented_layout<Float16>(Wrapper::mma_f16, model::narrow_f16);
 }
 
 }  // namespace

@@ -23,15 +23,24 @@ TY_DEVICE constexpr bool has_warp_groups() {
 #endif
 }
 
-/// Counts the copies into one place. It lies in shared memory.
+/// Counts copies and warps, in rounds. It lies in shared memory.
 struct Arrivals {
   std::uint64_t state;
 };
 
-/// By the thread that will start the copies, and ahead of a barrier.
-TY_DEVICE void reset(Arrivals& arrivals) {
-  TY_ASM_SM90A("mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
-      shared_address(&arrivals)) : "memory");
+/// For `count` in each round. By one thread, and ahead of a barrier.
+TY_DEVICE void reset(Arrivals& arrivals, unsigned count = 1) {
+  TY_ASM_SM90A("mbarrier.init.shared::cta.b64 [%0], %1; fence.mbarrier_init.release.cluster;" ::"r"(
+                   shared_address(&arrivals)),
+               "r"(count) : "memory");
+}
+
+/// A whole warp calls it, and counts once.
+TY_DEVICE void arrive(Arrivals& arrivals) {
+  TY_ASM_SM90A(
+      "{ .reg .pred leads; elect.sync _|leads, 0xffffffff;"
+      "  @leads mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(
+          shared_address(&arrivals)) : "memory");
 }
 
 /// Starts to copy the box at (row, column), of `bytes` in all, to a multiple of 1024 bytes in
@@ -46,8 +55,8 @@ TY_DEVICE void copy_box(const CUtensorMap& boxes, int row, int column, void* tar
       "r"(bytes), "r"(shared_address(target)), "l"(&boxes), "r"(column), "r"(row) : "memory");
 }
 
-/// Waits for copy number `index`, which must be the latest or the next.
-TY_DEVICE void await_copy(Arrivals& arrivals, unsigned index) {
+/// Waits for the end of round `index`, which must be the latest or the next.
+TY_DEVICE void await_round(Arrivals& arrivals, unsigned index) {
   TY_ASM_SM90A(
       "{ .reg .pred done;"
       "  again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
@@ -78,15 +87,34 @@ TY_DEVICE void pin(std::array<T, Count>& registers) {
   TY_TEXT_32                                                                         \
   ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define TY_TEXT_128                                                                \
+  TY_TEXT_64                                                                       \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76"              \
+  ", %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89"              \
+  ", %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102"           \
+  ", %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115" \
+  ", %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define TY_SUMS_4(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
 #define TY_SUMS_8(at) TY_SUMS_4(at), TY_SUMS_4(at + 4)
 #define TY_SUMS_16(at) TY_SUMS_8(at), TY_SUMS_8(at + 8)
 #define TY_SUMS_32(at) TY_SUMS_16(at), TY_SUMS_16(at + 16)
 #define TY_SUMS_64(at) TY_SUMS_32(at), TY_SUMS_32(at + 32)
+#define TY_SUMS_128(at) TY_SUMS_64(at), TY_SUMS_64(at + 64)
 #define TY_WGMMA(columns, count, operands)                                                        \
   TY_ASM_SM90A("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.bf16.bf16 {" TY_TEXT_##count \
                "}, " operands ", 1, 1, 1, 0;" : TY_SUMS_##count(0) : "r"(a[0]),                   \
                "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+
+#define TY_WGMMA_OF_BOXES(type)                                                              \
+  TY_ASM_SM90A("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {" TY_TEXT_128 \
+               "}, %128, %129, 1, 1, 1, 0, 0;" : TY_SUMS_128(0) : "l"(columns_of(a, slice)), \
+               "l"(columns_of(b, slice)))
+
+/// Describes the 16 columns from 16·`slice` on of a box that `copy_box` brought.
+TY_DEVICE std::uint64_t columns_of(const void* box, int slice) {
+  constexpr std::uint64_t swizzled_rows = (1ULL << 62) | (1024ULL / 16 << 32);
+  return swizzled_rows | ((shared_address(box) % (1U << 18) / 16) + (2 * slice));
+}
 
 template <std::size_t Count>
 TY_DEVICE void wgmma(std::array<float, Count>& sums, const std::array<std::uint32_t, 4>& a,
@@ -102,18 +130,32 @@ TY_DEVICE void wgmma(std::array<float, Count>& sums, const std::array<std::uint3
 }
 
 /// Starts sums[i] += a[i]·bᵀ for both i, by four warps. Each warp has 16 rows of each, as in
-/// `mma_bf16`, with four sums for every 8 rows of b. b is the 16 columns from 16·`slice` on of a
+/// `mma`, with four sums for every 8 rows of b. b is the 16 columns from 16·`slice` on of a
 /// box that `copy_box` brought.
 template <std::size_t Count>
 TY_DEVICE void start_products(std::array<std::array<float, Count>, 2>& sums,
                               std::array<std::array<std::uint32_t, 4>, 2> a, const void* box,
                               int slice) {
-  constexpr std::uint64_t swizzled_rows = (1ULL << 62) | (1024ULL / 16 << 32);
-  const std::uint64_t b = swizzled_rows | ((shared_address(box) % (1U << 18) / 16) + (2 * slice));
+  const std::uint64_t b = columns_of(box, slice);
   pin(a);
   TY_ASM_SM90A("wgmma.fence.sync.aligned;" :: : "memory");
   wgmma(sums[0], a[0], b);
   wgmma(sums[1], a[1], b);
+  TY_ASM_SM90A("wgmma.commit_group.sync.aligned;" :: : "memory");
+}
+
+/// Starts sums += a·bᵀ, by four warps, for a box of 64 rows of T and one of 256. The sums lie as
+/// above.
+template <class T>
+TY_DEVICE void start_box_products(std::array<float, 128>& sums, const void* a, const void* b) {
+  TY_ASM_SM90A("wgmma.fence.sync.aligned;" :: : "memory");
+  TY_UNROLLED for (int slice = 0; slice < 4; ++slice) {
+    if constexpr (std::is_same_v<T, Float16>) {
+      TY_WGMMA_OF_BOXES("f16");
+    } else {
+      TY_WGMMA_OF_BOXES("bf16");
+    }
+  }
   TY_ASM_SM90A("wgmma.commit_group.sync.aligned;" :: : "memory");
 }
 

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <tensoryard/sdk/portable.hpp>
+#include <tensoryard/sdk/floats.hpp>
 
 #define TY_DEVICE __device__ __forceinline__
 #define TY_KEEP_LOOP _Pragma("unroll 1")
@@ -78,6 +78,16 @@ TY_DEVICE std::uint32_t permute(std::uint32_t low, std::uint32_t high, std::uint
   return word;
 }
 
+/// Within one unit in the last place. A subnormal, given or got, counts as zero.
+TY_PORTABLE float reciprocal(float value) {
+#ifdef __CUDA_ARCH__  // the SDK's formulas, which call it, are compiled for the host too
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+#else
+  value = 1 / value;
+#endif
+  return value;
+}
+
 TY_DEVICE float widen_f16(std::uint16_t bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -115,19 +125,28 @@ TY_DEVICE std::uint32_t fma_bf16(std::uint32_t a, std::uint32_t b, std::uint32_t
   return word;
 }
 
-/// sums[16,8] += a[16,16]·b[16,8], by a whole warp. With g = lane / 4 and t = lane % 4, a lane
-/// holds
+/// sums[16,8] += a[16,16]·b[16,8], by a whole warp, for a and b of T. With g = lane / 4 and t =
+/// lane % 4, a lane holds
 ///
 ///   a:    (g, 2t)  (g + 8, 2t)  (g, 2t + 8)  (g + 8, 2t + 8), each with the next column
 ///   b:    (2t, g)  (2t + 8, g), each with the next row
 ///   sums: (g, 2t)  (g, 2t + 1)  (g + 8, 2t)  (g + 8, 2t + 1)
-TY_DEVICE void mma_bf16(std::array<float, 4>& sums, const std::array<std::uint32_t, 4>& a,
-                        const std::array<std::uint32_t, 2>& b) {
-  TY_FIXED_ASM_SM80(
-      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : "+f"(sums[0]),
-      "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]),
-      "r"(b[0]), "r"(b[1]));
+template <class T = Bfloat16>
+TY_DEVICE void mma(std::array<float, 4>& sums, const std::array<std::uint32_t, 4>& a,
+                   const std::array<std::uint32_t, 2>& b) {
+#define TY_MMA(type)                                                                            \
+  TY_FIXED_ASM_SM80(                                                                            \
+      "mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                    \
+      ".f32 "                                                                                   \
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : "+f"(sums[0]),        \
+      "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), \
+      "r"(b[0]), "r"(b[1]))
+  if constexpr (std::is_same_v<T, Float16>) {
+    TY_MMA("f16");
+  } else {
+    TY_MMA("bf16");
+  }
+#undef TY_MMA
 }
 
 /// Four matrices [8,8] of 16-bit values from shared memory, by a whole warp. Lane 8i + r points to

@@ -39,7 +39,7 @@ Sorted sorted(Job& job, int batch_rows, Dtype dtype) {
                       .starts = sdk::View(starts).base<std::int64_t>(),
                       .batch_count = batches,
                       .batch_rows = batch_rows};
-  auto* const counters = job.take<unsigned>(experts + 1);
+  auto* const counters = job.take<unsigned>(counters_to_sort(slots, experts));
   if (job.runs) {
     sort_slots(call, routes, counters);
     if (sdk::View(x).count() > 0) {
@@ -53,8 +53,9 @@ template <Multiply Kernel, int LeastRows, int MostRows>
 void direct_experts(Job& job) {
   const sdk::Call& call = job.call;
   const sdk::View w = call.operand(1);
+  const Dtype narrow = w.dtype() == f16 ? f16 : bf16;
   const auto [routes, x] =
-      sorted(job, batch_rows<LeastRows, MostRows>(call), Kernel == multiply_dots ? f32 : bf16);
+      sorted(job, batch_rows<LeastRows, MostRows>(call), Kernel == multiply_dots ? f32 : narrow);
   if (job.runs && w.count() == 0) {
     fill_with(call, {TY_INTEGER, 0, 0}, call.result());
   } else if (job.runs) {
@@ -78,17 +79,37 @@ void packing_experts(Job& job) {
 }
 
 /// The address of w is known only at run time, so the rehearsal takes the way that needs more room.
-void bf16_experts(Job& job) {
+template <Multiply Kernel, int LeastRows, int MostRows>
+void aligned_experts(Job& job) {
   const sdk::View w = job.call.operand(1);
   if (!job.runs || reinterpret_cast<std::uintptr_t>(w.base()) % 16 != 0) {
     direct_experts<multiply_dots, dots_rows, dots_rows>(job);
   } else {
-    direct_experts<multiply_dense, 16, 64>(job);
+    direct_experts<Kernel, LeastRows, MostRows>(job);
   }
 }
 
-bool suits_tensor_cores(const sdk::Call& call) {
-  return has_bf16(call) && rows_each(call) > 1 && is_in_runs(call.operand(1), 8);
+/// Any x may be held as bf16, but only an f16 one as f16.
+bool fits_tensor_cores(const sdk::Call& call) {
+  const sdk::View w = call.operand(1);
+  return has_bf16(call) && is_in_runs(w, 8) &&
+         (w.dtype() == bf16 || call.operand(0).dtype() == f16);
+}
+
+bool suits_dense(const sdk::Call& call) { return fits_tensor_cores(call) && rows_each(call) > 1; }
+
+/// With a row for each expert, it pays only if its large tiles reach enough of the processors.
+bool suits_boxes(const sdk::Call& call) {
+  const sdk::View w = call.operand(1);
+  const Properties& gpu = properties_of(call);
+  if (!gpu.has_warp_groups || !fits_tensor_cores(call) || w.count() == 0) {
+    return false;
+  }
+  const std::optional<TyTensor> matrix = folded(w);
+  const std::int64_t tiles = rows_of(call) * sdk::ceil_div(w.extent(1), boxes_outputs);
+  return matrix && matrix->strides[0] >= w.extent(2) &&
+         std::max(matrix->shape[0], matrix->strides[0]) <= INT32_MAX / 2 &&
+         (rows_each(call) > 1 || 3 * tiles >= gpu.processors);
 }
 
 /// Each expert must start at the same row of a panel. Packing them all for one call pays only if
@@ -117,10 +138,11 @@ void add_row(sdk::Kernels& kernels, const char* variant, int priority, const sdk
 
 void add_experts(sdk::Kernels& kernels) {
   const sdk::Rule panels = blocks(panel_packing, TY_WHOLE_ROWS);
-  add_row<suits_tiles, direct_experts<multiply_tiles, 32, 128>>(kernels, "tiles", 3, panels);
+  add_row<suits_tiles, direct_experts<multiply_tiles, tiles_rows, tiles_rows>>(kernels, "tiles", 3,
+                                                                               panels);
   add_row<suits_panels, direct_experts<multiply_panels, 8, 16>>(kernels, "panels", 2, panels);
-  add_row<suits_tiles, packing_experts<multiply_tiles, 32, 128>>(kernels, "pack+tiles", 3,
-                                                                 blocks(no_packing));
+  add_row<suits_tiles, packing_experts<multiply_tiles, tiles_rows, tiles_rows>>(
+      kernels, "pack+tiles", 3, blocks(no_packing));
   add_row<suits_panels, packing_experts<multiply_panels, 8, 16>>(kernels, "pack+panels", 2,
                                                                  blocks(no_packing));
   for (const char* packing : {panel_packing, no_packing}) {
@@ -129,7 +151,9 @@ void add_experts(sdk::Kernels& kernels) {
   }
   add_row<always, direct_experts<multiply_dots, dots_rows, dots_rows>>(kernels, "dots", 0,
                                                                        floats());
-  add_row<suits_tensor_cores, bf16_experts>(kernels, "dense", 1, {bf16});
+  add_row<suits_dense, aligned_experts<multiply_dense, 16, 64>>(kernels, "dense", 1, {bf16, f16});
+  add_row<suits_boxes, aligned_experts<multiply_boxes, boxes_rows, boxes_rows>>(kernels, "boxes", 2,
+                                                                                {bf16, f16});
 }
 
 }  // namespace tensoryard::cuda

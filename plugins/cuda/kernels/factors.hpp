@@ -13,15 +13,15 @@ struct Batch {
 
 /// The slots of a `moe_linear`, one for each id, sorted by expert. It all lies in device memory.
 struct Routes {
-  Batch* batches = nullptr;  ///< the spare ones have no rows
+  Batch* batches = nullptr;  ///< the spare ones come last, and have no rows
   std::int64_t* slots;       ///< for each sorted row, its row in the result
   std::int64_t* starts;      ///< and where it starts in the storage of the call's x
   std::int64_t batch_count;
   int batch_rows;  ///< at most
 };
 
-/// Fills `routes`, reports a bad id, and clears its row of the result. `counters` has room for
-/// E + 1.
+std::int64_t counters_to_sort(std::int64_t slots, std::int64_t experts);
+/// Fills `routes`, reports a bad id, and clears its row of the result.
 void sort_slots(const sdk::Call& call, const Routes& routes, unsigned* counters);
 
 /// result = x·wᵀ + bias. With routes, x has the sorted rows, and w the experts from `first_expert`
@@ -42,16 +42,21 @@ using Multiply = void (*)(const sdk::Call& call, const Factors& factors);
 
 inline constexpr int dots_rows = 4;
 inline constexpr int groups_rows = 2;
+inline constexpr int tiles_rows = 128;
+inline constexpr int boxes_rows = 128;
+inline constexpr int boxes_outputs = 256;
 /// Kernels keep places within a panel, and within a batch of x, in 32 bits.
 inline constexpr std::int64_t longest_panel = 1 << 26;
 
 /// f32 by any view of dense floats.
 void multiply_dots(const sdk::Call& call, const Factors& factors);
-/// bf16 by bf16 whose rows are like those of x, in batches of up to 64.
+/// bf16 or f16 by experts of the same, whose rows are like those of x, in batches of up to 64.
 void multiply_dense(const sdk::Call& call, const Factors& factors);
+/// The same on sm_90a, where all the experts' rows are evenly spaced.
+void multiply_boxes(const sdk::Call& call, const Factors& factors);
 /// bf16 by rows of whole blocks.
 void multiply_groups(const sdk::Call& call, const Factors& factors);
-// bf16 by whole, neighbouring rows of packed weights, in batches of 8 or 16; and of 32, 64 or 128.
+// bf16 by whole, neighbouring rows of packed weights, in batches of 8 or 16; and of up to 128.
 void multiply_panels(const sdk::Call& call, const Factors& factors);
 void multiply_tiles(const sdk::Call& call, const Factors& factors);
 

@@ -1,4 +1,4 @@
-// Products of many rows with experts in bf16, on tensor cores.
+// Products of many rows with experts in bf16 or f16, on tensor cores.
 //
 // A warp takes 32 rows of w and a batch of x, which the block's warps share through L1. The order
 // of columns within an `mma` is free as long as w and x agree on it, so each lane reads 16
@@ -12,7 +12,7 @@ constexpr int warps = 4;
 constexpr int tile_rows = 8;  // of x
 using Words = Vector<std::uint32_t, 4>;
 
-template <std::size_t Tiles>
+template <class T, std::size_t Tiles>
 __global__ __launch_bounds__(warp_lanes* warps,
                              2) void multiply(const __grid_constant__ Linear job) {
   if (!ptx::has_bf16()) {
@@ -53,8 +53,8 @@ __global__ __launch_bounds__(warp_lanes* warps,
         const auto& upper = words[at % 2 * 2];
         const auto& lower = words[(at % 2 * 2) + 1];
         const auto& x = words[lane_rows + (at / 2)];
-        ptx::mma_bf16(sums[at], {upper[word], lower[word], upper[word + 1], lower[word + 1]},
-                      {x[word], x[word + 1]});
+        ptx::mma<T>(sums[at], {upper[word], lower[word], upper[word + 1], lower[word + 1]},
+                    {x[word], x[word + 1]});
       }
     }
   }
@@ -70,7 +70,8 @@ __global__ __launch_bounds__(warp_lanes* warps,
 void multiply_dense(const sdk::Call& call, const Factors& factors) {
   const int tiles = factors.wanted_rows() <= 2 * tile_rows ? 2 : 8;
   const Linear job = Linear::of(factors, tiles * tile_rows);
-  launch(call, tiles == 2 ? multiply<2> : multiply<8>,
+  const auto kernel = [&]<class T>(T) { return tiles == 2 ? multiply<T, 2> : multiply<T, 8>; };
+  launch(call, job.w.dtype == f16 ? kernel(Float16{}) : kernel(Bfloat16{}),
          {job.blocks(sdk::ceil_div(job.outputs, warps * panel_rows)), warp_lanes, warps}, job);
 }
 

@@ -89,11 +89,11 @@ TY_DEVICE void add_group(const Step<Block>& step, int group, const std::array<Op
     const int slice = (group * Panels<Block>::group_slices) + at;
     const Fragments levels = step.levels(slice, biases);
     TY_UNROLLED for (std::size_t tile = 0; tile < Tiles; ++tile) {
-      ptx::mma_bf16(dots[tile][0], levels[0], x[tile][slice % 2]);
-      ptx::mma_bf16(dots[tile][1], levels[1], x[tile][slice % 2]);
+      ptx::mma(dots[tile][0], levels[0], x[tile][slice % 2]);
+      ptx::mma(dots[tile][1], levels[1], x[tile][slice % 2]);
       if constexpr (has_shifts) {
         const std::uint32_t ones = in_register(pair_of(1 / level_factor));
-        ptx::mma_bf16(x_sums[tile], {ones, ones, ones, ones}, x[tile][slice % 2]);
+        ptx::mma(x_sums[tile], {ones, ones, ones, ones}, x[tile][slice % 2]);
       }
     }
   }

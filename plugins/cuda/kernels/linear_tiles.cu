@@ -4,7 +4,8 @@
 // registers, one slice while `wgmma` multiplies the slice before, so no decoded weight ever reaches
 // memory. x comes through a ring in shared memory, a step to a box, which one thread keeps filling.
 //
-// Where that gives too few blocks, those of a cluster share out K. They then add their sums, in a
+// A block takes the least of three heights that holds its batch, since most experts' last is short.
+// Where there are too few blocks, those of a cluster share out K. They then add their sums, in a
 // fixed order, through each other's shared memory.
 #include <ranges>
 
@@ -22,8 +23,10 @@ constexpr int block_outputs = warps * panel_rows;
 /// One block decodes while the other multiplies. More gain nothing.
 constexpr int resident_blocks = 2;
 
+constexpr int least_rows = 32;
+
 template <int Rows>
-constexpr unsigned ring_boxes = Rows == 128 ? 4 : 8;
+constexpr unsigned ring_boxes = Rows == tiles_rows ? 4 : 8;
 
 constexpr unsigned chunks = block_outputs / chunk_length;
 
@@ -41,7 +44,7 @@ struct Shared {
 };
 
 struct Product {
-  CUtensorMap boxes;  // of x
+  std::array<CUtensorMap, 3> boxes;  // of x, for each height that a batch may need
   Linear linear;
   PanelRange panels;
 };
@@ -79,19 +82,12 @@ TY_DEVICE void finish(const Linear& job, const Batch& batch, const SumRow* sums,
   }
 }
 
+/// Leaves the block's sums at the start of its shared memory.
 template <class Block, int Rows>
-__global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
-    const __grid_constant__ Product product) {
-  if (!ptx::has_warp_groups()) {
-    return;  // never launched there, and so compiled to nothing
-  }
+TY_DEVICE void multiply_batch(const Product& product, const Batch& batch) {
   constexpr unsigned boxes = ring_boxes<Rows>;
   auto& shared = *reinterpret_cast<Shared<Rows>*>(ptx::requested_shared());
   const PanelRange& panels = product.panels;
-  const Batch batch = product.linear.batch();
-  if (batch.rows == 0) {
-    return;
-  }
   const std::int64_t first_panel = product.linear.part() * warps;
   const auto first_row = static_cast<int>(batch.first_row);
   const unsigned first = blockIdx.y * panels.steps / gridDim.y;
@@ -99,9 +95,9 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
   const unsigned warp = uniform_warp();
   const auto request = [&](unsigned turn) {
     if (warp == 0 && first + turn < end) {
-      ptx::copy_box(product.boxes, first_row, static_cast<int>((first + turn) * step_columns),
-                    &shared.ring[turn % boxes], sizeof shared.ring[0],
-                    shared.arrivals[turn % boxes]);
+      ptx::copy_box(product.boxes[Rows / (2 * least_rows)], first_row,
+                    static_cast<int>((first + turn) * step_columns), &shared.ring[turn % boxes],
+                    sizeof shared.ring[0], shared.arrivals[turn % boxes]);
     }
   };
 
@@ -125,7 +121,7 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
     TY_UNROLLED for (int group = 0; group < Packed::step_groups; ++group) {
       scalings[group] = step.scaling(group);
     }
-    ptx::await_copy(shared.arrivals[turn % boxes], turn / boxes);
+    ptx::await_round(shared.arrivals[turn % boxes], turn / boxes);
     TY_UNROLLED for (int slice = 0; slice < step_slices; ++slice) {
       ptx::start_products(sums, step.values(slice, scalings[slice / Packed::group_slices]),
                           &shared.ring[turn % boxes], slice);
@@ -146,9 +142,29 @@ __global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
     SumRow& row = shared.sums[(index / 4 * 8) + (threadIdx.x % 4 * 2) + (index % 2)];
     row[first_chunk + (2 * half) + (index % 4 / 2)][g % 4] = sums[half][index];
   }
+}
+
+template <class Block>
+__global__ __launch_bounds__(warp_lanes* warps, resident_blocks) void multiply(
+    const __grid_constant__ Product product) {
+  if (!ptx::has_warp_groups()) {
+    return;  // never launched there, and so compiled to nothing
+  }
+  const Batch batch = product.linear.batch();
+  const int rows = uniform(batch.rows);
+  if (rows == 0) {
+    return;
+  }
+  if (rows <= least_rows) {
+    multiply_batch<Block, least_rows>(product, batch);
+  } else if (rows <= 2 * least_rows) {
+    multiply_batch<Block, 2 * least_rows>(product, batch);
+  } else {
+    multiply_batch<Block, tiles_rows>(product, batch);
+  }
   ptx::meet_cluster();
-  finish(product.linear, batch, shared.sums.data(),
-         (first_panel * panel_rows) - panels.rows_before);
+  finish(product.linear, batch, reinterpret_cast<const SumRow*>(ptx::requested_shared()),
+         (product.linear.part() * block_outputs) - product.panels.rows_before);
   ptx::meet_cluster();  // a block's shared memory goes when it does
 }
 
@@ -165,33 +181,14 @@ std::int64_t turns_of(std::int64_t blocks, unsigned shares, int processors) {
 /// The size of cluster that ends soonest, by a model fitted on an H100.
 unsigned shares_of(std::int64_t blocks, unsigned steps, int rows, int processors) {
   constexpr unsigned largest_cluster = 8;
-  const double lone_block = rows == 128 ? 1.2 : 1.5;  // its time, against that of one among others
+  const double lone_block =
+      rows == tiles_rows ? 1.2 : 1.5;  // its time, against that of one among others
   const auto time = [&](unsigned shares) {
     const int steps_to_finish = shares == 1 ? 2 : 3 + (rows / 32);
     return std::max(static_cast<double>(turns_of(blocks, shares, processors)), lone_block) *
            (sdk::ceil_div(steps, shares) + steps_to_finish);
   };
   return std::ranges::min(std::views::iota(1U, std::min(steps, largest_cluster) + 1), {}, time);
-}
-
-template <int Rows>
-void launch_tiles(const sdk::Call& call, const Factors& factors) {
-  const Linear job = Linear::of(factors, Rows);
-  const PanelRange panels = PanelRange::of(job);
-  const std::int64_t blocks = job.blocks(sdk::ceil_div(panels.count, warps));
-  const Properties& gpu = device_of(call).properties;
-  const int shares = static_cast<int>(shares_of(blocks, panels.steps, Rows, gpu.processors));
-  const Grid grid{
-      .blocks = blocks,
-      .threads_x = warp_lanes,
-      .threads_y = warps,
-      .layers = shares,
-      .is_clustered = true,
-      .shared_bytes = sizeof(Shared<Rows>),
-      .most_resident = turns_of(blocks, shares, gpu.processors) == 1 ? 1 : resident_blocks};
-  const Product product{boxes_of(factors.x, Rows), job, panels};
-  formats::visit_format(factors.w.dtype(),
-                        [&]<class Block>() { launch(call, multiply<Block, Rows>, grid, product); });
 }
 
 __global__ __launch_bounds__(ptx::has_warp_groups() ? 2 : 1) void probe() {}
@@ -201,9 +198,28 @@ __global__ __launch_bounds__(ptx::has_warp_groups() ? 2 : 1) void probe() {}
 const void* probe_kernel() { return reinterpret_cast<const void*>(probe); }
 
 void multiply_tiles(const sdk::Call& call, const Factors& factors) {
-  const std::int64_t rows = factors.wanted_rows();
-  (rows <= 32 ? launch_tiles<32> : (rows <= 64 ? launch_tiles<64> : launch_tiles<128>))(call,
-                                                                                        factors);
+  const Linear job = Linear::of(factors, tiles_rows);
+  const PanelRange panels = PanelRange::of(job);
+  Product product{.linear = job, .panels = panels};
+  int rows = least_rows / 2;
+  for (CUtensorMap& boxes : product.boxes) {
+    if (rows < std::max<std::int64_t>(job.rows, least_rows)) {
+      boxes = boxes_of(factors.x, rows *= 2);
+    }
+  }
+  const std::int64_t blocks = job.blocks(sdk::ceil_div(panels.count, warps));
+  const Properties& gpu = device_of(call).properties;
+  const int shares = static_cast<int>(shares_of(blocks, panels.steps, rows, gpu.processors));
+  const Grid grid{
+      .blocks = blocks,
+      .threads_x = warp_lanes,
+      .threads_y = warps,
+      .layers = shares,
+      .is_clustered = true,
+      .shared_bytes = sizeof(Shared<tiles_rows>),
+      .most_resident = turns_of(blocks, shares, gpu.processors) == 1 ? 1 : resident_blocks};
+  formats::visit_format(factors.w.dtype(),
+                        [&]<class Block>() { launch(call, multiply<Block>, grid, product); });
 }
 
 }  // namespace tensoryard::cuda

@@ -19,9 +19,9 @@ struct Boxes {
   std::uint32_t box_rows;
 };
 
-/// By the `arrivals` that each will complete, whose value counts those that have ended.
-std::map<const std::uint64_t*, std::function<void()>>& copies() {
-  static auto* const started = new std::map<const std::uint64_t*, std::function<void()>>;
+/// By the `arrivals` that each counts in.
+std::multimap<const Arrivals*, std::function<void()>>& copies() {
+  static auto* const started = new std::multimap<const Arrivals*, std::function<void()>>;
   return *started;
 }
 
@@ -35,10 +35,10 @@ CUresult encode(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, voi
                 const cuuint32_t* steps, CUtensorMapInterleave interleave,
                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion /*promotion*/,
                 CUtensorMapFloatOOBfill fill) {
-  require(type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 && rank == 2 && box[0] == row_bytes / 2 &&
+  require(type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && rank == 2 && box[0] == row_bytes / 2 &&
               steps[0] * steps[1] == 1 && interleave == CU_TENSOR_MAP_INTERLEAVE_NONE &&
               swizzle == CU_TENSOR_MAP_SWIZZLE_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-          "only swizzled boxes of a bf16 matrix are modelled");
+          "only swizzled boxes of a 16-bit matrix are modelled");
   if ((reinterpret_cast<std::uintptr_t>(first) | *pitch) % 16 != 0 || *pitch < 2 * extents[0] ||
       *pitch >> 40 != 0 || ((extents[0] - 1) | (extents[1] - 1)) >> 32 != 0 || box[1] - 1 >= 256) {
     return CUDA_ERROR_INVALID_VALUE;
@@ -50,8 +50,12 @@ CUresult encode(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank, voi
 
 }  // namespace
 
+void arrive(Arrivals& arrivals) {
+  require(arrivals.come++ < arrivals.wanted, "a round was never waited for");
+}
+
 void start_copy(const CUtensorMap& boxes, int row, int column, std::span<std::byte> target,
-                std::uint64_t& arrivals) {
+                Arrivals& arrivals) {
   const auto matrix = load<Boxes>(&boxes);
   require(target.size() == matrix.box_rows * row_bytes, "a copy expects other bytes than a box's");
   require(reinterpret_cast<std::uintptr_t>(target.data()) % 1024 == 0, "a misaligned box");
@@ -65,19 +69,22 @@ void start_copy(const CUtensorMap& boxes, int row, int column, std::span<std::by
       }
     }
   };
-  require(copies().try_emplace(&arrivals, copy).second, "a copy was never waited for");
+  arrive(arrivals);
+  copies().emplace(&arrivals, copy);
 }
 
 // The hardware knows only whether the count is odd.
-void await_copy(std::uint64_t& arrivals, unsigned index) {
-  require(arrivals - index < 2, "a thread waits for a copy that is not the latest or the next");
-  while (arrivals == index) {
-    if (auto copy = copies().extract(&arrivals)) {
-      copy.mapped()();
-      ++arrivals;
-    } else {
+void await_round(Arrivals& arrivals, unsigned index) {
+  require(arrivals.ended - index < 2, "a thread waits for a round that is not the latest or next");
+  while (arrivals.ended == index) {
+    if (arrivals.come < arrivals.wanted) {
       yield();
+      continue;
     }
+    while (auto copy = copies().extract(&arrivals)) {
+      copy.mapped()();
+    }
+    arrivals = {index + 1, arrivals.wanted};
   }
 }
 
@@ -92,10 +99,31 @@ void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box
             box + swizzled((2 * first) + (lane / 4), (16 * slice) + (8 * half) + (lane % 4 * 2)));
       }
     }
-    tensoryard::sdk::store(&sums[first], model::mma_bf16(operands, running.lane,
-                                                         load<std::array<float, 4>>(&sums[first])));
+    tensoryard::sdk::store(
+        &sums[first], model::mma<tensoryard::Bfloat16>(operands, running.lane,
+                                                       load<std::array<float, 4>>(&sums[first])));
   }
 }
+
+template <class T>
+void multiply_boxes(std::span<float> sums, const std::byte* a, const std::byte* b) {
+  const auto value = [](const std::byte* box, std::size_t row, std::size_t column) {
+    return static_cast<float>(load<T>(box + swizzled(row, column)));
+  };
+  const std::size_t first_row = (16 * (running.thread.y % 4)) + (running.lane / 4);
+  for (std::size_t at = 0; at < sums.size(); ++at) {
+    double sum = sums[at];
+    for (std::size_t k = 0; k < row_bytes / 2; ++k) {
+      sum += double{value(a, first_row + (at % 4 / 2 * 8), k)} *
+             value(b, (at / 4 * 8) + (running.lane % 4 * 2) + (at % 2), k);
+    }
+    sums[at] = static_cast<float>(sum);
+  }
+}
+template void multiply_boxes<tensoryard::Float16>(std::span<float>, const std::byte*,
+                                                  const std::byte*);
+template void multiply_boxes<tensoryard::Bfloat16>(std::span<float>, const std::byte*,
+                                                   const std::byte*);
 
 }  // namespace executor
 

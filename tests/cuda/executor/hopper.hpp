@@ -10,12 +10,22 @@
 
 namespace executor {
 
+/// An mbarrier.
+struct Arrivals {
+  std::uint32_t ended = 0;  ///< rounds
+  std::uint16_t wanted = 0, come = 0;
+};
+
+void arrive(Arrivals& arrivals);
 /// cp.async.bulk.tensor. The target is NaN until the copy is waited for.
 void start_copy(const CUtensorMap& boxes, int row, int column, std::span<std::byte> target,
-                std::uint64_t& arrivals);
-void await_copy(std::uint64_t& arrivals, unsigned index);
+                Arrivals& arrivals);
+void await_round(Arrivals& arrivals, unsigned index);
 
 /// This thread's part of wgmma.m64nNk16, with N / 2 sums. `lanes` hold its warp's rows of A.
 void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box, int slice);
+/// The same for all four slices, with A in a box too.
+template <class T>
+void multiply_boxes(std::span<float> sums, const std::byte* a, const std::byte* b);
 
 }  // namespace executor

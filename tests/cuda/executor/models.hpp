@@ -34,6 +34,12 @@ inline std::uint32_t permute(std::uint32_t low, std::uint32_t high, std::uint32_
   return picked(0) | (picked(1) << 8) | (picked(2) << 16) | (picked(3) << 24);
 }
 
+/// rcp.approx.ftz, whose last place is left to the hardware.
+inline float reciprocal(float value) {
+  const auto flushed = [](float x) { return std::abs(x) < 0x1p-126F ? std::copysign(0.0F, x) : x; };
+  return flushed(1 / flushed(value));
+}
+
 inline float widen_f16(std::uint16_t bits) {
   return static_cast<float>(std::bit_cast<tensoryard::Float16>(bits));
 }
@@ -52,8 +58,9 @@ inline std::uint32_t narrow_bf16(float first, float second) {
   return narrow<tensoryard::Bfloat16>(first) | (narrow<tensoryard::Bfloat16>(second) << 16);
 }
 
-inline float half_of(std::uint32_t word, int half) {
-  return std::bit_cast<float>(word >> (16 * half) << 16);
+template <class T = tensoryard::Bfloat16>
+float half_of(std::uint32_t word, int half) {
+  return static_cast<float>(std::bit_cast<T>(static_cast<std::uint16_t>(word >> (16 * half))));
 }
 
 inline std::uint32_t fma_bf16(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
@@ -79,7 +86,8 @@ inline std::uint32_t fma_bf16(std::uint32_t a, std::uint32_t b, std::uint32_t c)
 ///   c_i: (groupID + 8·(i / 2), 2t + i % 2)
 ///
 /// The order and the rounding of the sum are left to the hardware.
-inline std::array<float, 4> mma_bf16(const Warp& lanes, int lane, std::array<float, 4> sums) {
+template <class T>
+std::array<float, 4> mma(const Warp& lanes, int lane, std::array<float, 4> sums) {
   for (int i = 0; i < 4; ++i) {
     const int row = (lane / 4) + (8 * (i / 2));
     const int column = (2 * (lane % 4)) + (i % 2);
@@ -88,7 +96,8 @@ inline std::array<float, 4> mma_bf16(const Warp& lanes, int lane, std::array<flo
       const int t = k % 8 / 2;
       const std::uint32_t a = lanes[(4 * (row % 8)) + t][(row / 8) + (2 * (k / 8))];
       const std::uint32_t b = lanes[(4 * column) + t][4 + (k / 8)];
-      sum += (double{half_of(a, 0)} * half_of(b, 0)) + (double{half_of(a, 1)} * half_of(b, 1));
+      sum += (double{half_of<T>(a, 0)} * half_of<T>(b, 0)) +
+             (double{half_of<T>(a, 1)} * half_of<T>(b, 1));
     }
     sums[i] = static_cast<float>(sum);
   }

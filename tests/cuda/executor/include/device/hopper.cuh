@@ -8,26 +8,27 @@ namespace tensoryard::cuda::ptx {
 
 inline bool has_warp_groups() { return executor::running.architecture == 90; }
 
-struct Arrivals {
-  std::uint64_t ended;
-};
+using executor::Arrivals;
+using executor::await_round;
 
-inline void reset(Arrivals& arrivals) {
+inline void reset(Arrivals& arrivals, unsigned count = 1) {
   executor::require(has_warp_groups(), "an instruction of sm_90a ran on another device");
-  arrivals.ended = 0;
+  arrivals = {.wanted = static_cast<std::uint16_t>(count)};
+}
+
+inline void arrive(Arrivals& arrivals) {
+  executor::meet_warp({});
+  if (executor::running.lane == 0) {
+    executor::arrive(arrivals);
+  }
 }
 
 inline void copy_box(const CUtensorMap& boxes, int row, int column, void* target, unsigned bytes,
                      Arrivals& arrivals) {
   executor::meet_warp({});
   if (executor::running.lane == 0) {
-    executor::start_copy(boxes, row, column, {static_cast<std::byte*>(target), bytes},
-                         arrivals.ended);
+    executor::start_copy(boxes, row, column, {static_cast<std::byte*>(target), bytes}, arrivals);
   }
-}
-
-inline void await_copy(Arrivals& arrivals, unsigned index) {
-  executor::await_copy(arrivals.ended, index);
 }
 
 void pin(auto& /*registers*/) {}
@@ -41,6 +42,14 @@ void start_products(std::array<std::array<float, Count>, 2>& sums,
   executor::unfinished().emplace_back([=, &sums] {
     executor::multiply_box(sums[0], first, static_cast<const std::byte*>(box), slice);
     executor::multiply_box(sums[1], second, static_cast<const std::byte*>(box), slice);
+  });
+}
+
+template <class T>
+void start_box_products(std::array<float, 128>& sums, const void* a, const void* b) {
+  executor::unfinished().emplace_back([=, &sums] {
+    executor::multiply_boxes<T>(sums, static_cast<const std::byte*>(a),
+                                static_cast<const std::byte*>(b));
   });
 }
 

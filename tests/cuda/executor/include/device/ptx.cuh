@@ -30,6 +30,7 @@ using executor::await_turn;
 using executor::requested_shared;
 using executor::model::narrow_f16;
 using executor::model::permute;
+using executor::model::reciprocal;
 using executor::model::widen_f16;
 
 inline std::uint32_t narrow_bf16(float first, float second) {
@@ -42,11 +43,12 @@ inline std::uint32_t fma_bf16(std::uint32_t a, std::uint32_t b, std::uint32_t c)
   return executor::model::fma_bf16(a, b, c);
 }
 
-inline void mma_bf16(std::array<float, 4>& sums, const std::array<std::uint32_t, 4>& a,
-                     const std::array<std::uint32_t, 2>& b) {
+template <class T = Bfloat16>
+void mma(std::array<float, 4>& sums, const std::array<std::uint32_t, 4>& a,
+         const std::array<std::uint32_t, 2>& b) {
   require_bf16();
   const executor::Warp& lanes = executor::meet_warp({a[0], a[1], a[2], a[3], b[0], b[1]});
-  sums = executor::model::mma_bf16(lanes, executor::running.lane, sums);
+  sums = executor::model::mma<T>(lanes, executor::running.lane, sums);
 }
 
 template <int Half>

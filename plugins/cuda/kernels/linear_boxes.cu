@@ -1,0 +1,185 @@
+// Products with experts in bf16 or f16, on Hopper's tensor cores.
+//
+// A tile is a batch of up to 128 rows of x by 256 rows of w. Both come as boxes through a ring in
+// shared memory, which one warp keeps filling. Two groups of four warps each multiply 64 rows of x,
+// if the batch has them. A block takes one tile after another, so the next one's boxes arrive while
+// this one's sums go out.
+#include "device/hopper.cuh"
+#include "device/linear.cuh"
+#include "kernels/gemm.hpp"
+#include "runtime/boxes.hpp"
+
+namespace tensoryard::cuda {
+namespace {
+
+constexpr int group_warps = 4;
+constexpr int warp_rows = 16;
+constexpr int group_rows = group_warps * warp_rows;
+constexpr int groups = boxes_rows / group_rows;
+constexpr int warps = groups * group_warps;  // that multiply
+constexpr unsigned stages = 4;
+
+template <std::size_t Rows>
+using Box = std::array<std::uint16_t, Rows * step_columns>;
+using Sums = std::array<float, boxes_outputs / 2>;
+
+/// 32 columns of a warp's sums, on their way to whole chunks. The gap spreads writes over all
+/// banks.
+using Tray = std::array<std::array<Vector<float, 4>, 8 + 2>, warp_rows>;
+
+struct Shared {
+  std::array<Box<boxes_outputs>, stages> w;
+  std::array<std::array<Box<group_rows>, groups>, stages> x;
+  std::array<Tray, warps> trays;
+  std::array<ptx::Arrivals, stages> filled, emptied;
+};
+
+struct Product {
+  CUtensorMap x, w;  // the latter with all the experts' rows
+  Linear linear;
+  unsigned parts, steps;
+};
+
+/// Calls visit(batch, first output) for each of this block's tiles.
+template <class Visit>
+TY_DEVICE void each_tile(const Product& product, Visit visit) {
+  const Routes& routes = product.linear.routes;
+  TY_KEEP_LOOP for (unsigned tile = blockIdx.x; tile / product.parts < routes.batch_count;
+                    tile += gridDim.x) {
+    const Batch batch = routes.batches[tile / product.parts];
+    if (uniform(batch.rows) == 0) {
+      return;  // the spare batches come last
+    }
+    visit(batch, static_cast<int>(tile % product.parts * boxes_outputs));
+  }
+}
+
+TY_DEVICE void fill_ring(const Product& product, Shared& shared) {
+  unsigned turn = 0;
+  each_tile(product, [&](const Batch& batch, int first_output) {
+    const int w_row = static_cast<int>(batch.expert * product.linear.outputs) + first_output;
+    TY_KEEP_LOOP for (unsigned step = 0; step < product.steps; ++step, ++turn) {
+      const unsigned stage = turn % stages;
+      const auto column = static_cast<int>(step * step_columns);
+      if (turn >= stages) {
+        ptx::await_round(shared.emptied[stage], (turn / stages) - 1);
+      }
+      ptx::Arrivals& filled = shared.filled[stage];
+      ptx::copy_box(product.w, w_row, column, &shared.w[stage], sizeof shared.w[0], filled);
+      TY_UNROLLED for (int group = 0; group < groups; ++group) {
+        if (group * group_rows < batch.rows) {
+          ptx::copy_box(product.x, static_cast<int>(batch.first_row) + (group * group_rows), column,
+                        &shared.x[stage][group], sizeof shared.x[0][0], filled);
+        } else {
+          ptx::arrive(filled);
+        }
+      }
+    }
+  });
+}
+
+/// `slots` are the result's rows for this lane's two, or negative for none.
+TY_DEVICE void write_out(const Linear& job, const Sums& sums, Tray& tray,
+                         const std::array<int, 2>& slots, int first_output) {
+  const unsigned g = threadIdx.x / 4;
+  const unsigned t = threadIdx.x % 4;
+  TY_UNROLLED for (int first = 0; first < boxes_outputs; first += 32) {
+    TY_UNROLLED for (int at = 0; at < 16; at += 2) {
+      auto* const pairs = reinterpret_cast<Vector<float, 2>*>(&tray[g + (at % 4 * 4)]);
+      pairs[(at / 4 * 4) + t] = {{sums[(first / 2) + at], sums[(first / 2) + at + 1]}};
+    }
+    __syncwarp();
+    const Piece piece = Piece::at(first_output + first + (t * chunk_length), job.outputs);
+    TY_KEEP_LOOP for (unsigned half = 0; half < 2; ++half) {
+      if (const int slot = half == 0 ? slots[0] : slots[1]; slot >= 0) {
+        const auto& row = tray[g + (8 * half)];
+        store<Floats>(job.result.moved(slot * job.result_pitch), piece,
+                      sdk::bits_as<Chunk<float>>(std::array{row[2 * t], row[(2 * t) + 1]}));
+      }
+    }
+    __syncwarp();
+  }
+}
+
+template <class T>
+TY_DEVICE void empty_ring(const Product& product, Shared& shared, unsigned warp) {
+  const unsigned group = warp / group_warps;
+  unsigned turn = 0;
+  each_tile(product, [&](const Batch& batch, int first_output) {
+    const unsigned end = turn + product.steps;
+    if (static_cast<int>(group * group_rows) >= uniform(batch.rows)) {
+      TY_KEEP_LOOP for (; turn != end; ++turn) {
+        ptx::await_round(shared.filled[turn % stages], turn / stages);
+        ptx::arrive(shared.emptied[turn % stages]);
+      }
+      return;
+    }
+    std::array<int, 2> slots;
+    TY_UNROLLED for (int half = 0; half < 2; ++half) {
+      const auto row = static_cast<int>((warp * warp_rows) + (threadIdx.x / 4) + (8 * half));
+      slots[half] = row < batch.rows
+                        ? static_cast<int>(product.linear.routes.slots[batch.first_row + row])
+                        : -1;
+    }
+    Sums sums{};
+    ptx::pin(sums);
+    const auto start_step = [&] {
+      const unsigned stage = turn % stages;
+      ptx::await_round(shared.filled[stage], turn++ / stages);
+      ptx::start_box_products<T>(sums, &shared.x[stage][group], &shared.w[stage]);
+    };
+    start_step();
+    TY_KEEP_LOOP while (turn != end) {
+      start_step();
+      ptx::await_products<1>(sums);
+      ptx::arrive(shared.emptied[(turn - 2) % stages]);
+    }
+    ptx::await_products<0>(sums);
+    ptx::arrive(shared.emptied[(turn - 1) % stages]);
+    write_out(product.linear, sums, shared.trays[warp], slots, first_output);
+  });
+}
+
+template <class T>
+__global__ __launch_bounds__(warp_lanes*(warps + 1),
+                             1) void multiply(const __grid_constant__ Product product) {
+  if (!ptx::has_warp_groups()) {
+    return;  // never launched there, and so compiled to nothing
+  }
+  auto& shared = *reinterpret_cast<Shared*>(ptx::requested_shared());
+  const unsigned warp = uniform_warp();
+  if (warp == 0 && threadIdx.x == 0) {
+    TY_UNROLLED for (unsigned stage = 0; stage < stages; ++stage) {
+      ptx::reset(shared.filled[stage], 1 + groups);
+      ptx::reset(shared.emptied[stage], warps);
+    }
+  }
+  __syncthreads();
+  ptx::await_turn();
+  if (warp == warps) {
+    fill_ring(product, shared);
+  } else {
+    empty_ring<T>(product, shared, warp);
+  }
+}
+
+}  // namespace
+
+void multiply_boxes(const sdk::Call& call, const Factors& factors) {
+  const Linear job = Linear::of(factors, boxes_rows);
+  const std::int64_t parts = sdk::ceil_div(job.outputs, boxes_outputs);
+  if (job.blocks(parts) > INT32_MAX) {
+    throw sdk::Failure(TY_FAILED, "the call needs more than 2^31 - 1 tiles");
+  }
+  const int processors = device_of(call).properties.processors;
+  launch(call, job.w.dtype == f16 ? multiply<Float16> : multiply<Bfloat16>,
+         {.blocks = std::min<std::int64_t>(job.blocks(parts), processors),
+          .threads_x = warp_lanes,
+          .threads_y = warps + 1,
+          .shared_bytes = sizeof(Shared)},
+         {boxes_of(factors.x, group_rows), boxes_of(as_matrix(factors.w), boxes_outputs), job,
+          static_cast<unsigned>(parts),
+          static_cast<unsigned>(sdk::ceil_div(job.depth, step_columns))});
+}
+
+}  // namespace tensoryard::cuda
