@@ -6,8 +6,9 @@
 // g + 8, g + 16 and g + 24, a quad from each of the step's four slices of 16 columns: the codes at
 // 2t, 2t + 1, 2t + 8 and 2t + 9.
 //
-// A code is split over planes of 8, 4, 2 and 1 bits. In each plane a quad's bits lie at the same
-// place in the four bytes of a word.
+// The codes of an even slice and the next are joined two by two, and split over planes of 16, 8, 4
+// and 2 bits. So at least half of all codes lie in one piece. In each plane a quad's bits lie at
+// the same place in the four bytes of a word.
 //
 //   panel    stretches, each of one step, or of as many as share a unit
 //   stretch  its steps; then each lane's units, each followed by its offset unit
@@ -64,14 +65,17 @@ struct Panels {
     formats::Bits bits;
   };
 
-  /// Calls visit(field) for each plane. `row` counts the lane's four.
+  /// Calls visit(field) for each plane that has some of the quad. `row` counts the lane's four.
   template <class Visit>
-  TY_DEVICE static void each_field(int row, int slice, Visit visit) {
-    TY_UNROLLED for (int width = 8; width > 0; width /= 2) {
-      if ((bits & width) != 0) {
-        const int position = bits & -(2 * width);
-        const int bit = width * ((row * step_slices) + slice);
-        visit(Field{(2 * position) + (bit >> 3), {width, bit & 7, position}});
+  TY_DEVICE static void each_field(unsigned row, unsigned slice, Visit visit) {
+    const int own = slice % 2 == 0 ? 0 : bits;  // where the code starts, among the joined bits
+    TY_UNROLLED for (int width = 16; width > 1; width /= 2) {
+      const int plane = (2 * bits) & -(2 * width);
+      const int first = std::max(plane, own);
+      const int end = std::min(plane + width, own + bits);
+      if (((2 * bits) & width) != 0 && first < end) {
+        const int bit = (width * static_cast<int>((2 * row) + (slice / 2))) + first - plane;
+        visit(Field{plane + (bit >> 3), {end - first, bit & 7, first - own}});
       }
     }
   }

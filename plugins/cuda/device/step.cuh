@@ -11,7 +11,7 @@ namespace tensoryard::cuda {
 /// What levels, and so all sums of their products, are too small by.
 inline constexpr float level_factor = 64;
 
-/// The `a` operand of `ptx::mma_bf16`, for a panel's first and its second 16 rows.
+/// The `a` operand of `ptx::mma`, for a panel's first and its second 16 rows.
 using Fragments = std::array<std::array<std::uint32_t, 4>, 2>;
 
 template <class Block>
@@ -131,21 +131,22 @@ class Step {
                                                std::uint32_t bias) const {
     constexpr std::uint32_t even_bytes = 0x00ff00ff;
     std::uint32_t bytes = 0;
+    bool is_whole = false;
     int raised = 0;  // the places that the codes lie too high by
     Packed::each_field(row, slice, [&](typename Packed::Field field) {
       const std::uint32_t word = codes_[field.word];
       if constexpr (Packed::has_codebook) {  // two slices share a lookup
         const std::uint32_t four = look_up<Block>(word, pair);
         bytes = ptx::permute(four, 0, field.bits.shift == 0 ? 0x4240 : 0x4341);
-      } else if constexpr (Packed::bits < 8 && std::has_single_bit(unsigned{Packed::bits})) {
+      } else if (Packed::bits < 8 && field.bits.width == Packed::bits) {
+        is_whole = true;
         raised = field.bits.shift;
         bytes = (word >> (8 * pair)) & (((1U << Packed::bits) - 1) * 0x00010001U << raised);
       } else {
         bytes |= field.bits.read(word, formats::each_byte);
       }
     });
-    if constexpr (!Packed::has_codebook &&
-                  (Packed::bits == 8 || !std::has_single_bit(unsigned{Packed::bits}))) {
+    if (!Packed::has_codebook && !is_whole) {
       bytes = pair == 0 ? bytes & even_bytes : __byte_perm(bytes, 0, 0x4341);
     }
     return ptx::fma_bf16(bytes, (0x7f00U - (raised << 7)) * 0x00010001U, bias);

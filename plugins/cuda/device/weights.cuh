@@ -123,12 +123,31 @@ struct Weights {
     return all;
   }
 
+  /// The groups of the `Length` elements from number `first` on, which is a multiple of that.
+  template <class Block, int Length>
+  [[nodiscard]] TY_DEVICE auto run(std::uint64_t first) const {
+    constexpr int group = Panels<Block>::group;
+    return Block::format.reassembles && panel_bytes != 0
+               ? packed_run<Block, Length>(first)
+               : groups<Block, Length / group, false>([&](int at) { return first + (at * group); });
+  }
+
+  template <class Block, int Length>
+  [[nodiscard]] TY_DEVICE auto packed_run(std::uint64_t first) const {
+    constexpr int count = Length / Panels<Block>::group;
+    const std::uint64_t row = first / columns;
+    const std::uint64_t column = first % columns;
+    const Panels<Block> step(panel(row / panel_rows), column / step_columns);
+    std::array<formats::GroupOf<Block>, count> all;
+    TY_UNROLLED for (int at = 0; at < count; ++at) {
+      all[at] = step.read(row % panel_rows, (column % step_columns / Length * count) + at);
+    }
+    return all;
+  }
+
   template <class Block>
   [[nodiscard]] TY_DEVICE formats::GroupOf<Block> packed_group(std::uint64_t element) const {
-    const std::uint64_t row = element / columns;
-    const std::uint64_t column = element % columns;
-    return Panels<Block>(panel(row / panel_rows), column / step_columns)
-        .read(row % panel_rows, column % step_columns / Panels<Block>::group);
+    return packed_run<Block, Panels<Block>::group>(element)[0];
   }
 };
 

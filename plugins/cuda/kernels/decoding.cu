@@ -3,6 +3,9 @@
 // Each thread decodes 32 values into shared memory. Its warp then writes those runs out together,
 // a chunk to a lane, so that neighbouring lanes write neighbouring 16 bytes. In a view that cuts
 // through blocks, a thread keeps only one of its values.
+//
+// Packed rows share their sectors with others. So a lookup goes through all its rows for one strip
+// of columns before the next, and what it has read of the table stays in L2 until its other use.
 #include "device/faults.cuh"
 #include "device/weights.cuh"
 #include "kernels/kernels.hpp"
@@ -13,14 +16,16 @@ namespace {
 constexpr int threads = 128;
 constexpr int run = 32;  // every block is a multiple of it
 constexpr unsigned run_chunks = run / chunk_length;
+constexpr std::int64_t least_strip = 16;  // in spans
+constexpr std::int64_t most_strips = 64;
 using Results = Floats::With<double>;
 
 struct Decoding {
   Rows<3> rows;  // the result, the source, and ids if any
   Lookup lookup;
   Weights weights;
-  int span;  // values to a thread: a run, or one
-  std::int64_t spans_per_row;
+  int span;                      // values to a thread: a run, or one
+  std::int64_t spans_per_strip;  // a strip to each layer of blocks
 };
 
 struct Staged {
@@ -56,12 +61,13 @@ __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decodi
   auto& stage = ptx::shared<Stage>();
   auto& quads = stage.runs[threadIdx.x].quads;
   const auto& [result, source, ids] = job.rows.lines;
-  const std::int64_t row = thread_item() / job.spans_per_row;
-  const std::int64_t column = thread_item() % job.spans_per_row * job.span;
+  const std::int64_t row = thread_item() / job.spans_per_strip;
+  const std::int64_t column =
+      (thread_item() + ((blockIdx.y - row) * job.spans_per_strip)) * job.span;
 
   stage.targets[threadIdx.x] = -1;
   ptx::await_turn();
-  if (row < job.rows.count) {
+  if (row < job.rows.count && column < job.rows.length) {
     const auto offsets = job.rows.offsets(row);
     const std::int64_t id = ids ? read<std::int64_t, Integers>(ids.moved(offsets[2]), 0) : 0;
     const bool is_bad = ids && !job.lookup.has(id);
@@ -73,8 +79,7 @@ __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decodi
         job.lookup.refuse(job.rows);
       }
     } else {
-      const auto groups = job.weights.groups<Block, run / group>(
-          [&](int at) { return (element / run * run) + (at * group); });
+      const auto groups = job.weights.run<Block, run>(element / run * run);
       TY_UNROLLED for (int quad = 0; quad < run / 4; ++quad) {
         quads[quad] = Decoder<Block>(groups[4 * quad / group]).quad(quad % (group / 4));
       }
@@ -93,9 +98,15 @@ __global__ __launch_bounds__(threads) void decode(const __grid_constant__ Decodi
 void launch_decode(const sdk::Call& call, sdk::View source, const Rows<3>& rows,
                    const Lookup& lookup) {
   const int span = is_in_runs(source, run) ? run : 1;
+  const std::int64_t spans = rows.length / span;
+  const std::int64_t strips = source.is_packed() && rows.lines[2].first != nullptr
+                                  ? std::clamp(spans / least_strip, 1L, most_strips)
+                                  : 1;
+  const std::int64_t spans_per_strip = sdk::ceil_div(spans, strips);
+  Grid grid = thread_each(rows.count * spans_per_strip, threads);
+  grid.layers = static_cast<int>(strips);
   formats::visit_format(source.dtype(), [&]<class Block>() {
-    launch(call, decode<Block>, thread_each(rows.count * rows.length / span, threads),
-           {rows, lookup, Weights::of(source), span, rows.length / span});
+    launch(call, decode<Block>, grid, {rows, lookup, Weights::of(source), span, spans_per_strip});
   });
 }
 
