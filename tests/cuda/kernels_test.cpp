@@ -67,6 +67,28 @@ TEST(Kernels, ReductionsMergeThePartsOfSeveralBlocks) {
   }
 }
 
+TEST(Kernels, ReductionsOfOneAlignedRunAgreeWithStridedOnes) {
+  for (const Dtype dtype : {bf16, f16, f32}) {
+    // Enough rows that no block shares one, and that a thread has several batches of chunks.
+    const Tensor strided = on_host({48, 16400}, dtype).to(device()).slice(1, {1, 16393});
+    const Tensor aligned = copy(strided);
+    EXPECT_EQ(values(sum(aligned, {.axis = 1})), values(sum(strided, {.axis = 1})));
+    EXPECT_EQ(values(argmax(aligned, {.axis = 1})), values(argmax(strided, {.axis = 1})));
+  }
+}
+
+TEST(Kernels, SigmoidKeepsSubnormalResults) {
+  const Tensor x = tensor({-88.5F, -87.5F, -20, 0.3F, 17}, {5}, f32, runtime().cpu());
+  const Tensor ratios = exact(sigmoid(x.to(device())).to(runtime().cpu())) / sigmoid(exact(x));
+  EXPECT_LT(max(abs(ratios - 1)).item<double>(), 1e-6);
+}
+
+TEST(Kernels, EmbeddingCoversTheUnevenStripsOfAPackedTable) {
+  const Tensor table = on_host({35, 53 * 32}, q5_0);
+  const Tensor ids = integers({34, 0, 9, 17, 9}, {5}, i32, runtime().cpu());
+  EXPECT_EQ(values(embedding(pack(table.to(device())), ids)), values(embedding(table, ids)));
+}
+
 TEST(Kernels, MatmulSplitsABatchThatIsTooLargeForOneCall) {
   const Tensor a = round(on_host({65537, 1, 2}) * 4);
   const Tensor b = round(on_host({2, 1}) * 4);

@@ -3,6 +3,7 @@
 
 #include <tensoryard/sdk/elementwise.hpp>
 
+#include "device/quick.cuh"
 #include "device/rows.cuh"
 
 namespace tensoryard::cuda {
@@ -22,8 +23,12 @@ template <class Op, class T>
 TY_DEVICE Chunk<T> apply_each(const Chunk<T>* operands) {
   Chunk<T> values;
   TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
-    values[at] = sdk::elementwise::apply<Op>(operands[0][at], operands[Op::arity / 2][at],
-                                             operands[Op::arity - 1][at]);
+    if constexpr (has_sigmoid<Op>) {
+      values[at] = Op::apply(Quick(operands[0][at])).value;
+    } else {
+      values[at] = sdk::elementwise::apply<Op>(operands[0][at], operands[Op::arity / 2][at],
+                                               operands[Op::arity - 1][at]);
+    }
   }
   return values;
 }

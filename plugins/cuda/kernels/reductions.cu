@@ -16,19 +16,20 @@ constexpr int threads = 256;
 
 enum class Goal : std::uint8_t { sum, mean, min, max, argmin, argmax };
 
-/// Adds a chunk as `Value`, and chunks as `Total`.
-template <class Set, class Value, class Total>
+/// Adds a chunk as `Term`, and chunks as `Total`.
+template <class Set, class Term, class Total>
 struct Sum {
   using Stored = Set;
+  using Value = Term;
   using State = Total;
 
   TY_DEVICE static State merge(Goal /*goal*/, State a, State b) {
     return sdk::elementwise::Add::apply(a, b);
   }
-  TY_DEVICE static State of(Goal /*goal*/, const typename Set::Raw& raw, Dtype dtype, int /*count*/,
+  TY_DEVICE static State of(Goal /*goal*/, const Chunk<Value>& values, int /*count*/,
                             std::int64_t /*index*/) {
     Value sum = 0;
-    for (const Value value : widen<Value, Set>(raw, dtype)) {
+    for (const Value value : values) {
       sum = sdk::elementwise::Add::apply(sum, value);
     }
     return sum;
@@ -41,9 +42,10 @@ struct Sum {
   }
 };
 
-template <class Set, class Value>
+template <class Set, class Term>
 struct Extreme {
   using Stored = Set;
+  using Value = Term;
   struct State {
     Value value;
     std::int64_t place;  // the index plus one; 0 before any value
@@ -59,9 +61,7 @@ struct Extreme {
     const bool takes_b = beats(b.value, a.value) || (!beats(a.value, b.value) && b.place < a.place);
     return a.place == 0 || (b.place != 0 && takes_b) ? b : a;
   }
-  TY_DEVICE static State of(Goal goal, const typename Set::Raw& raw, Dtype dtype, int count,
-                            std::int64_t index) {
-    const Chunk<Value> values = widen<Value, Set>(raw, dtype);
+  TY_DEVICE static State of(Goal goal, const Chunk<Value>& values, int count, std::int64_t index) {
     State best{values[0], 1};
     TY_UNROLLED for (int at = 1; at < chunk_length; ++at) {
       best = at < count ? merge(goal, best, {values[at], at + 1}) : best;
@@ -90,6 +90,27 @@ struct Reduction {
   int parts_to_merge;  // 0 in the launch that reads x
 };
 
+/// Takes the most of `add_chunks`' work where x is one aligned run of the dtypes in `Set`, in the
+/// same order, but with less to work out and more bytes on their way. Moves `first` past it.
+template <class Fold, class Set>
+TY_DEVICE void add_aligned(const Reduction& job, const Line& x, std::int64_t& first,
+                           std::int64_t stride, typename Fold::State& state) {
+  constexpr int together = 128 / sizeof(typename Set::Raw);
+  const std::int64_t whole_chunks = job.terms.row_length() / chunk_length;
+  TY_KEEP_LOOP for (; first + ((together - 1) * stride) < whole_chunks;
+                    first += together * stride) {
+    std::array<typename Set::Raw, together> raw;
+    TY_UNROLLED for (int turn = 0; turn < together; ++turn) {
+      raw[turn] = fetch<Aligned<Set>>(x, {(first + (turn * stride)) * chunk_length, chunk_length});
+    }
+    TY_UNROLLED for (int turn = 0; turn < together; ++turn) {
+      state = Fold::merge(job.goal, state,
+                          Fold::of(job.goal, widen<float, Set>(raw[turn], x.dtype), chunk_length,
+                                   (first + (turn * stride)) * chunk_length));
+    }
+  }
+}
+
 /// Merges into `state` every `stride`th of an output's chunks from `first` on. Floats come several
 /// at a time, or too few bytes would be on their way.
 template <class Fold>
@@ -97,6 +118,16 @@ TY_DEVICE void add_chunks(const Reduction& job, const Line& x, std::int64_t firs
                           std::int64_t stride, typename Fold::State& state) {
   using Set = typename Fold::Stored;
   constexpr int together = std::is_same_v<Set, Floats> ? 3 : 1;
+  if constexpr (std::is_same_v<Set, Floats>) {
+    if (job.chunks == job.chunks_per_run && x.step == 1 &&
+        reinterpret_cast<std::uintptr_t>(x.first) % 16 == 0) {
+      if (x.size == 2) {
+        add_aligned<Fold, Among<Bfloat16, Float16>>(job, x, first, stride, state);
+      } else {
+        add_aligned<Fold, Among<float>>(job, x, first, stride, state);
+      }
+    }
+  }
   TY_KEEP_LOOP for (; first < job.chunks; first += together * stride) {
     std::array<typename Set::Raw, together> raw;
     std::array<Piece, together> pieces;  // counted through all the runs
@@ -112,7 +143,9 @@ TY_DEVICE void add_chunks(const Reduction& job, const Line& x, std::int64_t firs
     }
     TY_UNROLLED for (int turn = 0; turn < together; ++turn) {
       if (const auto [index, count] = pieces[turn]; count > 0) {
-        state = Fold::merge(job.goal, state, Fold::of(job.goal, raw[turn], x.dtype, count, index));
+        state = Fold::merge(
+            job.goal, state,
+            Fold::of(job.goal, widen<typename Fold::Value, Set>(raw[turn], x.dtype), count, index));
       }
     }
   }
