@@ -9,6 +9,7 @@ import argparse
 import itertools
 import math
 import statistics
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,9 @@ from bench.gpu.bridge import Bridge, Handle
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4"]
-PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "experts"]
+PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "models", "experts", "host"]
+MODEL_SHAPES = [(4096, 4096), (1024, 4096), (4096, 14336), (3072, 1024), (896, 4864), (128256, 4096)]
+MODEL_ROWS = [1, 7, 33, 100, 300, 2048]
 COLUMNS = ["tensoryard", "eager", "compiled"]
 CALLS = 20
 ROUNDS = 5
@@ -156,7 +159,7 @@ class Bench:
         yield self.streaming("add", lambda a, b: a + b, x[0], x[1])
 
     def products(
-        self, dtype: str, shape: Sequence[int], counts: Sequence[int], packs: bool
+        self, dtype: str, shape: Sequence[int], counts: Sequence[int], packs: bool, looks_up: bool = True
     ) -> Iterator[Case]:
         """PyTorch runs the same weights as bf16, since it has no kernels for block formats."""
         outputs, depth = shape
@@ -191,6 +194,8 @@ class Bench:
                     "eager": rotating([partial(functional.linear, x, w) for w in dense]),
                 },
             )
+        if not looks_up:
+            return
         ids = torch.randperm(outputs, device=self.device)
         expected = dense[0][ids]
         operand = self.bridge.borrow(ids)
@@ -204,19 +209,19 @@ class Bench:
             },
         )
 
-    def experts(self, dtype: str) -> Iterator[Case]:
-        """Beside PyTorch's grouped product on rows that are already in order."""
-        experts, outputs, depth, chosen = 128, 1536, 2048, 8
+    def experts(self, dtype: str, shape: Sequence[int], counts: Sequence[int]) -> Iterator[Case]:
+        """Beside PyTorch's grouped product on bf16 rows that are already in order."""
+        experts, outputs, depth, chosen = shape
         expert = self.normal(outputs, depth)
         dense = expert.repeat(experts, 1, 1)
-        if dtype == "bf16":
-            label, w = dtype, self.bridge.borrow(dense)
+        if dtype in ("bf16", "f16"):
+            label, w = dtype, self.bridge.borrow(dense.half() if dtype == "f16" else dense)
         else:
             blocks = self.quantized(expert, dtype)
             packed = self.bridge.repeat_quantized(blocks, dtype, experts, True)
             label, w = f"packed {dtype}", self.bridge.split_rows(packed, experts)
         dense = dense.transpose(1, 2)
-        for tokens in (1, 16, 512, 4096):
+        for tokens in counts:
             x = self.normal(tokens, depth)
             rows = x.repeat_interleave(chosen, 0)
             turns = [
@@ -224,7 +229,8 @@ class Bench:
                 for _ in range(CALLS)
             ]
             ends = [ids.flatten().bincount(minlength=experts).cumsum(0).int() for ids in turns]
-            each = [[self.bridge.borrow(x), w, self.bridge.borrow(ids)] for ids in turns]
+            operand = self.bridge.borrow(x.half() if dtype == "f16" else x)
+            each = [[operand, w, self.bridge.borrow(ids)] for ids in turns]
             expected = (rows @ expert.T).unflatten(0, (tokens, chosen))
             yield Case(
                 f"moe_linear {label}[{experts},{outputs},{depth}], {tokens} x {chosen} ids",
@@ -235,6 +241,27 @@ class Bench:
                     "eager": rotating([partial(torch._grouped_mm, rows, dense, at) for at in ends]),
                 },
             )
+
+    def host_times(self) -> Iterator[tuple[str, float]]:
+        """What the host spends to queue a call, from C++, while the GPU is kept from starting it."""
+        calls = 200
+        x, w = self.normal(1, 4096), self.normal(4096, 4096)
+        operand, blocks = self.bridge.borrow(x), self.quantized(w, "q4_0")
+        out = self.bridge.borrow(torch.empty_like(x))
+        for name, second in (
+            ("add", operand),
+            ("linear packed q4_0", self.bridge.repeat_quantized(blocks, "q4_0", 1, True)),
+            ("linear bf16", self.bridge.borrow(w)),
+        ):
+            work = self.bridge.bind(name.split()[0], [operand, second], out, calls)
+            times = []
+            for _ in range(2 * ROUNDS):
+                torch.cuda.synchronize()
+                torch.cuda._sleep(PAUSE_CYCLES)
+                start = time.perf_counter()
+                work()
+                times.append((time.perf_counter() - start) / calls)
+            yield name, statistics.median(times)
 
     def report(self, case: Case) -> None:
         for work in case.contestants.values():
@@ -255,6 +282,10 @@ def main() -> None:
     parser.add_argument("--formats", nargs="+", default=FORMATS)
     parser.add_argument("--rows", nargs="+", type=int, default=[1, 8, 16, 64, 512, 4096])
     parser.add_argument("--shape", nargs=2, type=int, default=[14336, 4096], metavar=("N", "K"))
+    parser.add_argument(
+        "--experts", nargs=4, type=int, default=[128, 1536, 2048, 8], metavar=("E", "N", "K", "IDS")
+    )
+    parser.add_argument("--tokens", nargs="+", type=int, default=[1, 16, 512, 4096])
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     arguments = parser.parse_args()
 
@@ -273,12 +304,24 @@ def main() -> None:
         "dense": products(["bf16"], False),
         "packed": products(arguments.formats, True),
         "plain": products(arguments.formats, False),
-        "experts": itertools.chain(bench.experts(arguments.formats[0]), bench.experts("bf16")),
+        "models": itertools.chain.from_iterable(
+            bench.products(dtype, shape, MODEL_ROWS, True, False)
+            for shape in MODEL_SHAPES
+            for dtype in ("q4_k",)
+        ),
+        "experts": itertools.chain.from_iterable(
+            bench.experts(dtype, arguments.experts, arguments.tokens)
+            for dtype in (arguments.formats[0], "bf16", "f16")
+        ),
     }
     print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}\n")
     print(f"| case | rate | {' | '.join(f'{column}, µs' for column in COLUMNS)} |")
     print("|---" * (2 + len(COLUMNS)) + "|")
     for part in arguments.only:
+        if part == "host":
+            for name, seconds in bench.host_times():
+                print(f"| host: {name} | | {seconds * 1e6:.1f} | | |")
+            continue
         for case in parts[part]:
             bench.report(case)
 

@@ -73,13 +73,15 @@ TY_API std::int64_t stored_bytes(const ty::Tensor* tensor) {
 }
 
 TY_API ty::Tensor* run(const char* op, const ty::Tensor* const* operands, std::size_t count,
-                       ty::Tensor* out) {
+                       ty::Tensor* out, int times) {
   return reporting([&] {
     std::vector<ty::Value> values;
     for (const ty::Tensor* operand : std::span(operands, count)) {
       values.emplace_back(*operand);
     }
-    ty::call(op, values, {{"dtype", out->dtype()}, {"out", *out}});
+    for (int time = 0; time < times; ++time) {
+      ty::call(op, values, {{"dtype", out->dtype()}, {"out", *out}});
+    }
     return out;
   });
 }

@@ -55,7 +55,10 @@ class Bridge:
         function.restype = ctypes.c_int64
         return int(function(ctypes.c_void_p(tensor)))
 
-    def bind(self, op: str, operands: Sequence[Handle], out: Handle) -> Callable[[], object]:
+    def bind(
+        self, op: str, operands: Sequence[Handle], out: Handle, times: int = 1
+    ) -> Callable[[], object]:
         pointers = (ctypes.c_void_p * len(operands))(*operands)
-        arguments = (op.encode(), pointers, ctypes.c_size_t(len(operands)), ctypes.c_void_p(out))
+        count = ctypes.c_size_t(len(operands))
+        arguments = (op.encode(), pointers, count, ctypes.c_void_p(out), ctypes.c_int(times))
         return lambda: self._call("run", *arguments)
