@@ -23,7 +23,14 @@ Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4"]
 PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "models", "experts", "host"]
-MODEL_SHAPES = [(4096, 4096), (1024, 4096), (4096, 14336), (3072, 1024), (896, 4864), (128256, 4096)]
+MODEL_SHAPES = [
+    (4096, 4096),
+    (1024, 4096),
+    (4096, 14336),
+    (3072, 1024),
+    (896, 4864),
+    (128256, 4096),
+]
 MODEL_ROWS = [1, 7, 33, 100, 300, 2048]
 COLUMNS = ["tensoryard", "eager", "compiled"]
 CALLS = 20
@@ -159,7 +166,12 @@ class Bench:
         yield self.streaming("add", lambda a, b: a + b, x[0], x[1])
 
     def products(
-        self, dtype: str, shape: Sequence[int], counts: Sequence[int], packs: bool, looks_up: bool = True
+        self,
+        dtype: str,
+        shape: Sequence[int],
+        counts: Sequence[int],
+        packs: bool,
+        looks_up: bool = True,
     ) -> Iterator[Case]:
         """PyTorch runs the same weights as bf16, since it has no kernels for block formats."""
         outputs, depth = shape
@@ -243,7 +255,7 @@ class Bench:
             )
 
     def host_times(self) -> Iterator[tuple[str, float]]:
-        """What the host spends to queue a call, from C++, while the GPU is kept from starting it."""
+        """What the host spends to queue a call from C++, while a pause holds the GPU."""
         calls = 200
         x, w = self.normal(1, 4096), self.normal(4096, 4096)
         operand, blocks = self.bridge.borrow(x), self.quantized(w, "q4_0")

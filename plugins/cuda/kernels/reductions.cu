@@ -95,7 +95,8 @@ struct Reduction {
 template <class Fold, class Set>
 TY_DEVICE void add_aligned(const Reduction& job, const Line& x, std::int64_t& first,
                            std::int64_t stride, typename Fold::State& state) {
-  constexpr int together = 128 / sizeof(typename Set::Raw);
+  constexpr int bytes = sizeof state < largest_state ? 128 : 64;  // that registers have room for
+  constexpr int together = bytes / sizeof(typename Set::Raw);
   const std::int64_t whole_chunks = job.terms.row_length() / chunk_length;
   TY_KEEP_LOOP for (; first + ((together - 1) * stride) < whole_chunks;
                     first += together * stride) {

@@ -113,7 +113,7 @@ TY_DEVICE void plan(const Sorting& job, Counter* counters) {
   __syncthreads();
 }
 
-__global__ __launch_bounds__(most_threads) void tally(const __grid_constant__ Sorting job) {
+__global__ __launch_bounds__(most_threads, 1) void tally(const __grid_constant__ Sorting job) {
   Counter* const counters = counters_of(job);
   ptx::await_turn();
   count_slots(job, counters);
@@ -122,7 +122,7 @@ __global__ __launch_bounds__(most_threads) void tally(const __grid_constant__ So
   }
 }
 
-__global__ __launch_bounds__(most_threads) void sort(const __grid_constant__ Sorting job) {
+__global__ __launch_bounds__(most_threads, 1) void sort(const __grid_constant__ Sorting job) {
   Counter* const counters = counters_of(job);
   ptx::await_turn();
   if (gridDim.x == 1) {
