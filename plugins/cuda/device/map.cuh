@@ -49,11 +49,6 @@ __global__ __launch_bounds__(sweep_threads, Op::arity == 3 ? 3 : 0) void map_flo
     std::array<Floats::Raw, Op::arity> raw;
     TY_UNROLLED for (int index = first_value; index < Op::arity; ++index) {
       raw[index] = lines[index + 1] ? fetch<Set>(lines[index + 1], piece) : Floats::Raw{};
-      // With this much work between its loads, a thread would have too few bytes on their way.
-      if (const std::int64_t next = piece.column + (blockDim.x * chunk_length);
-          Set::is_aligned && lines[index + 1] && next < job.sweep.rows.length) {
-        ptx::prefetch(lines[index + 1].moved(next).first);
-      }
     }
     std::array<Chunk<float>, Op::arity> operands;
     if constexpr (first_value == 1) {
