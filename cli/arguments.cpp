@@ -81,6 +81,26 @@ class TensorMaker {
   unsigned seed_ = 0;
 };
 
+/// What random ids stay below. Nothing for another kind of operand, or a call that will be refused.
+std::optional<std::int64_t> bound_of(const OperandInfo& operand, const std::vector<Tensor>& earlier,
+                                     const Words& words) {
+  const auto [index, fixed_axis] = operand.bound;
+  if (operand.kind != OperandInfo::Kind::ids || std::max(index, 0) >= std::ssize(earlier)) {
+    return std::nullopt;
+  }
+  const Tensor& indexed = index < 0 ? earlier.back() : earlier[index];
+  std::int64_t axis = std::max(fixed_axis, 0);
+  for (const std::string& word : words) {
+    if (const auto [name, text] = split_name(word);
+        name == "axis" && fixed_axis == OperandInfo::by_option) {
+      axis = parse_scalar(text).value_or(0).value().integer;
+    }
+  }
+  return axis >= -indexed.rank() && axis < indexed.rank()
+             ? std::optional(indexed.extent(static_cast<int>(axis)))
+             : std::nullopt;
+}
+
 Value option_value(const std::string& text) {
   if (const std::optional<Scalar> number = parse_scalar(text)) {
     return *number;
@@ -120,9 +140,7 @@ Arguments::Arguments(const OpInfo& op, const Words& words, const Runtime& source
       }
       return {earlier[position], earlier[position]};
     }
-    const bool are_ids = info != nullptr && info->kind == OperandInfo::Kind::ids &&
-                         !earlier.empty() && earlier.back().rank() > 0;
-    return maker.make(text, are_ids ? std::optional(earlier.back().extent(0)) : std::nullopt);
+    return maker.make(text, info != nullptr ? bound_of(*info, earlier, words) : std::nullopt);
   };
   for (const std::string& word : words) {
     const auto [name, text] = split_name(word);

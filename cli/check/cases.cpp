@@ -26,7 +26,7 @@ Dtype usual_dtype(Kind kind) {
   return kind == Kind::ids ? i64 : (kind == Kind::condition ? boolean : f32);
 }
 
-/// Replaces each bare shape with write(operand's kind, shape, tensor's position).
+/// Replaces each bare shape with write(operand, shape, tensor's position).
 Words fill_in(const OpInfo& op, std::string_view outline, auto write) {
   Words words = cli::split(outline, ' ');
   std::size_t position = 0;
@@ -35,7 +35,7 @@ Words fill_in(const OpInfo& op, std::string_view outline, auto write) {
     const auto [name, text] = cli::split_name(word);
     const OperandInfo* const operand = cli::operand_info(op, name, name.empty() ? position++ : 0);
     if (const std::optional<Shape> shape = cli::parse_shape(text); shape && operand != nullptr) {
-      word = (name.empty() ? "" : name + "=") + write(operand->kind, *shape, tensors++);
+      word = (name.empty() ? "" : name + "=") + write(*operand, *shape, tensors++);
     }
   }
   return words;
@@ -92,13 +92,15 @@ Dtype random_dtype(Kind kind, std::mt19937& generator) {
 std::optional<Words> plain_case(const OpInfo& op, std::string_view outline, Dtype dtype,
                                 std::size_t position) {
   bool is_used = false;
-  Words words = fill_in(op, outline, [&](Kind kind, const Shape& shape, std::size_t tensor) {
-    const bool holds_values = kind == Kind::values || kind == Kind::floats;
-    const bool fits = holds_values && can_hold(kind, dtype) && has_whole_blocks(shape, dtype) &&
-                      (!is_quantized(dtype) || tensor == position);
-    is_used |= fits;
-    return fmt::format("{}{}", name(fits ? dtype : usual_dtype(kind)), to_string(shape));
-  });
+  Words words =
+      fill_in(op, outline, [&](const OperandInfo& operand, const Shape& shape, std::size_t tensor) {
+        const Kind kind = operand.kind;
+        const bool holds_values = kind == Kind::values || kind == Kind::floats;
+        const bool fits = holds_values && can_hold(kind, dtype) && has_whole_blocks(shape, dtype) &&
+                          (!is_quantized(dtype) || tensor == position);
+        is_used |= fits;
+        return fmt::format("{}{}", name(fits ? dtype : usual_dtype(kind)), to_string(shape));
+      });
   if (op.operands.empty() && !is_quantized(dtype)) {
     std::erase_if(words, [](const std::string& word) { return word.starts_with("dtype="); });
     words.push_back(fmt::format("dtype={}", name(dtype)));
@@ -109,14 +111,16 @@ std::optional<Words> plain_case(const OpInfo& op, std::string_view outline, Dtyp
 
 Words random_case(const OpInfo& op, std::string_view outline, std::optional<Dtype> dtype,
                   std::mt19937& generator) {
-  return fill_in(op, outline, [&](Kind kind, const Shape& shape, std::size_t /*tensor*/) {
-    const bool takes_given =
-        dtype && can_hold(kind, *dtype) && (!is_quantized(*dtype) || below(3, generator) != 0);
-    Dtype chosen = takes_given ? *dtype : random_dtype(kind, generator);
-    chosen = shape.rank() == 0 && is_quantized(chosen) ? f32 : chosen;
-    const bool keeps_blocks = has_whole_blocks(shape, chosen) && below(2, generator) == 0;
-    return random_view(chosen, shape, keeps_blocks, true, generator);
-  });
+  return fill_in(
+      op, outline, [&](const OperandInfo& operand, const Shape& shape, std::size_t /*tensor*/) {
+        const Kind kind = operand.kind;
+        const bool takes_given =
+            dtype && can_hold(kind, *dtype) && (!is_quantized(*dtype) || below(3, generator) != 0);
+        Dtype chosen = takes_given ? *dtype : random_dtype(kind, generator);
+        chosen = shape.rank() == 0 && is_quantized(chosen) ? f32 : chosen;
+        const bool keeps_blocks = has_whole_blocks(shape, chosen) && below(2, generator) == 0;
+        return random_view(chosen, shape, keeps_blocks, !operand.is_written, generator);
+      });
 }
 
 std::string random_out(Dtype dtype, const Shape& shape, std::mt19937& generator) {

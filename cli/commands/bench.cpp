@@ -31,7 +31,7 @@ double traffic_of(const Arguments& arguments, const Tensor& result) {
     const Tensor& operand = operands[index];
     const bool is_indexed = index + 1 < std::min(operands.size(), op.operands.size()) &&
                             op.operands[index + 1].kind == OperandInfo::Kind::ids &&
-                            operand.count() > 0;
+                            op.operands[index + 1].bound.operand < 0 && operand.count() > 0;
     bytes += is_indexed ? bytes_of(operand[0]) * slices_read(op, operands[index + 1])
                         : bytes_of(operand);
   }

@@ -18,6 +18,8 @@ void start(sdk::Registrar& registrar) {
       registrar.kernels({.device = "cpu", .name = "reference", .flags = TY_REFERENCE});
   reference::add_products(oracle);
   reference::add_modulation(oracle);
+  reference::add_attention(oracle);
+  reference::add_indexing(oracle);
   reference::add_movement(oracle);
   reference::add_from_codes(oracle);
   reference::add_reductions(oracle);

@@ -10,9 +10,9 @@ void start(sdk::Registrar& registrar) {
   registrar.add_backend({.name = "vulkan", .priority = priority, .has_streams = true},
                         make_backend());
   sdk::Kernels kernels = registrar.kernels({.device = "vulkan", .name = "native"});
-  for (const auto add :
-       {add_movement, add_generators, add_elementwise, add_modulation, add_norms, add_reductions,
-        add_quantize, add_packing, add_decoding, add_products, add_experts}) {
+  for (const auto add : {add_movement, add_generators, add_elementwise, add_modulation, add_norms,
+                         add_reductions, add_attention, add_indexing, add_quantize, add_packing,
+                         add_decoding, add_products, add_experts}) {
     add(kernels);
   }
 }

@@ -29,6 +29,8 @@ enum class Wrapper : std::uint8_t {
   mma_f16,
   load_once,
   copy_and_load_matrices,
+  load_transposed,
+  exp2,
   shared
 };
 
@@ -77,6 +79,13 @@ TY_DEVICE Words apply(Wrapper wrapper, const Exchange& exchange) {
       __syncwarp();
       return ptx::load_matrices(&row);
     }
+    case Wrapper::load_transposed: {
+      Words& row = reinterpret_cast<Words*>(ptx::requested_shared())[threadIdx.x];
+      row = exchange.results[threadIdx.x];
+      __syncwarp();
+      return ptx::load_transposed(&row);
+    }
+    case Wrapper::exp2: return {sdk::bits_as<std::uint32_t>(ptx::exp2(real(a)))};
     case Wrapper::mma_bf16: return product<Bfloat16>(exchange);
     case Wrapper::mma_f16: return product<Float16>(exchange);
     case Wrapper::shared: {
@@ -198,8 +207,23 @@ TEST_F(PtxForBf16, CopiesRowsAndLoadsThemAsMatrices) {
   for (std::uint32_t row = 0; row < 32; ++row) {
     given.results[row] = {10 * row, (10 * row) + 1, (10 * row) + 2, (10 * row) + 3};
   }
-  EXPECT_EQ(run(Wrapper::copy_and_load_matrices, given).results[(4 * 5) + 2],
+  EXPECT_EQ(run(Wrapper::copy_and_load_matrices, load_transposed, exp2, given).results[(4 * 5) + 2],
             (Words{52, 132, 212, 292}));
+}
+
+TEST_F(PtxForBf16, LoadsTransposedMatrices) {
+  Exchange given{};
+  for (std::uint32_t at = 0; at < 32 * 4; ++at) {  // element c of row r is 0x100 * r + c
+    given.results[at / 4][at % 4] = (0x01000100 * (at / 4)) + (0x00020002 * (at % 4)) + 0x00010000;
+  }
+  EXPECT_EQ(run(Wrapper::load_transposed, given).results[(4 * 5) + 2],
+            (Words{0x05050405, 0x0d050c05, 0x15051405, 0x1d051c05}));
+}
+
+TEST_F(PtxForBf16, RaisesTwoToAPower) {
+  EXPECT_EQ(answer(Wrapper::exp2, {0xc0400000}), 0x3e000000);  // of -3
+  EXPECT_EQ(answer(Wrapper::exp2, {0xff800000}), 0);
+  EXPECT_EQ(answer(Wrapper::exp2, {0xc3020000}), 0);  // of -130
 }
 
 TEST_F(PtxForBf16, FusesAMultiplyAndAnAdd) {

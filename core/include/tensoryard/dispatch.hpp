@@ -9,15 +9,24 @@ struct OperandInfo {
   enum class Kind : std::uint8_t {
     values,     ///< any dtype
     floats,     ///< a float or quantized dtype
-    ids,        ///< any integer dtype; they index the operand before them
+    ids,        ///< any integer dtype
     condition,  ///< bool
   };
+
+  /// The extent that ids must stay below.
+  struct Bound {
+    int operand = -1;  ///< -1 for the one before
+    int axis = 0;
+  };
+  static constexpr int by_option = -1;  ///< the axis that the op's `axis` names
 
   std::string_view name;
   Kind kind = Kind::values;
   bool is_optional = false;
   bool takes_scalar = false;
-  bool repeats = false;  ///< one or more
+  bool repeats = false;     ///< one or more
+  bool is_written = false;  ///< it is the result, unless `out` is given
+  Bound bound;
 };
 
 struct OptionInfo {

@@ -64,8 +64,7 @@ struct ResultOptions {
   Tensor out;
 };
 
-// ---- Lookups and products
-// ------------------------------------------------------------------------
+// ---- Lookups and products ----
 
 struct LinearOptions {
   Tensor bias;
@@ -86,8 +85,7 @@ TY_API Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& opti
 TY_API Tensor moe_linear(const Tensor& x, const Tensor& w, const Tensor& ids,
                          const MatmulOptions& options = {});
 
-// ---- Norms and modulation
-// ------------------------------------------------------------------------
+// ---- Norms and modulation ----
 
 enum class Norm : std::uint8_t { rms, layer };
 
@@ -116,7 +114,7 @@ struct NormModulateOptions {
 };
 
 struct AxisOptions {
-  std::optional<std::int64_t> axis;  ///< if not given: the last for softmax, the first for concat
+  std::optional<std::int64_t> axis;  ///< if not given, the first; for softmax, the last
   std::optional<Dtype> dtype;
   Tensor out;
 };
@@ -130,11 +128,68 @@ TY_API Tensor modulate(const Tensor& x, const Tensor& scale, const Tensor& shift
                        const ResultOptions& options = {});
 TY_API Tensor gated_residual(const Tensor& x, const Tensor& update, const Tensor& gate,
                              const ResultOptions& options = {});
+TY_API Tensor swiglu(const Tensor& gate, const Tensor& up, const ResultOptions& options = {});
+TY_API Tensor geglu(const Tensor& gate, const Tensor& up, const ResultOptions& options = {});
 TY_API Tensor norm_modulate(const Tensor& x, const Tensor& scale, const Tensor& shift,
                             const NormModulateOptions& options = {});
 
-// ---- Making, moving and converting
-// ---------------------------------------------------------------
+// ---- Attention and positions ----
+
+/// Which elements of a row pair up: i and i + D/2, or 2i and 2i + 1.
+enum class Pairing : std::uint8_t { half, interleaved };
+
+struct AttentionOptions {
+  Tensor mask;     ///< added to the scores; or bool, where true keeps
+  Tensor lengths;  ///< [B]: the keys in use
+  bool causal = false;
+  std::optional<double> scale;  ///< 1/sqrt(D) if not given
+  std::optional<Dtype> dtype;
+  Tensor out;
+};
+
+struct RopeOptions {
+  Tensor freqs;  ///< [D/2], in place of the powers of `base`
+  double base = 10000;
+  Pairing style = Pairing::half;
+  std::optional<Dtype> dtype;
+  Tensor out;
+};
+
+struct RotateOptions {
+  Pairing style = Pairing::half;
+  std::optional<Dtype> dtype;
+  Tensor out;
+};
+
+struct TimestepOptions {
+  std::optional<std::int64_t> dim;
+  double max_period = 10000;
+  double shift = 1;
+  bool flip = false;  ///< the cosines first
+  std::optional<Dtype> dtype;
+  Tensor out;
+};
+
+TY_API Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                        const AttentionOptions& options = {});
+TY_API Tensor rope(const Tensor& x, const Tensor& positions, const RopeOptions& options = {});
+TY_API Tensor rotate(const Tensor& x, const Tensor& cos, const Tensor& sin,
+                     const RotateOptions& options = {});
+TY_API Tensor timestep_embedding(const Tensor& t, const TimestepOptions& options);
+
+// ---- Indexing ----
+
+TY_API Tensor gather(const Tensor& x, const Tensor& index, const AxisOptions& options = {});
+TY_API Tensor index_select(const Tensor& x, const Tensor& index, const AxisOptions& options = {});
+TY_API Tensor scatter(const Tensor& x, const Tensor& index, const Tensor& src,
+                      const AxisOptions& options = {});
+TY_API Tensor index_add(const Tensor& x, const Tensor& index, const Tensor& src,
+                        const AxisOptions& options = {});
+/// Writes into `dst`, and returns it.
+TY_API Tensor index_copy(const Tensor& dst, const Tensor& index, const Tensor& src,
+                         const AxisOptions& options = {});
+
+// ---- Making, moving and converting ----
 
 struct FillOptions {
   std::optional<Shape> shape;  ///< with `device`, unless `out` is given
@@ -174,8 +229,7 @@ TY_API Tensor dequantize(const Tensor& x, const ResultOptions& options = {});
 TY_API Tensor from_codes(const Tensor& codes, const Tensor& scales,
                          const FromCodesOptions& options = {});
 
-// ---- Reductions
-// ----------------------------------------------------------------------------------
+// ---- Reductions ----
 
 struct ReduceOptions {
   std::optional<std::int64_t> axis;  ///< all axes if not given
@@ -191,8 +245,7 @@ TY_API Tensor max(const Tensor& x, const ReduceOptions& options = {});
 TY_API Tensor argmin(const Tensor& x, const ReduceOptions& options = {});
 TY_API Tensor argmax(const Tensor& x, const ReduceOptions& options = {});
 
-// ---- Elementwise
-// ---------------------------------------------------------------------------------
+// ---- Elementwise ----
 
 struct ClampOptions {
   std::variant<Tensor, Scalar> min;

@@ -2,6 +2,7 @@
 
 #include <tensoryard/sdk/view.hpp>
 
+#include "dispatch/context.hpp"
 #include "runtime/device_state.hpp"
 #include "tensor/layout.hpp"
 
@@ -142,6 +143,7 @@ void Call::replace(int index, Tensor tensor) {
 }
 
 void Call::replace(int index, const Scalar& scalar) {
+  const ContextScope at_once({});  // it needs memory, in a capture too
   Tensor tensor =
       allocate({}, scalar.dtype(), (*device)->is_host() ? *device : host_of(*device), false);
   storage_of(tensor).by_value = 1;

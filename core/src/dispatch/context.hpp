@@ -8,14 +8,32 @@
 
 namespace tensoryard::internal {
 
+class Profiler;
+class Recording;
+
+/// What a profile calls a kernel. Errors start with the op.
+struct Label {
+  std::string_view op, kernel;
+};
+
+/// The innermost routing step, if any, and the op that takes it.
+struct Purpose {
+  std::optional<Step> step;
+  std::string_view op;
+};
+
 struct Context {
   bool is_rehearsal = false;
   std::uint8_t banned = 0;  ///< a bit for each step that would loop, or defeat the outer one
   int depth = 0;
   std::vector<Action>* actions = nullptr;  ///< where a rehearsal reports, if anywhere
 
+  Purpose purpose;
+  Recording* recording = nullptr;  ///< takes the launches, which then do not run
+  Profiler* profiler = nullptr;
+
   /// For work that is part of no route.
-  static Context apart() { return {}; }
+  static Context apart();
 
   [[nodiscard]] Context banning(Step step) const {
     Context stricter = *this;
@@ -28,6 +46,10 @@ struct Context {
 inline thread_local constinit Context current_context;
 
 inline const Context& context() { return current_context; }
+
+inline Context Context::apart() {
+  return {.recording = context().recording, .profiler = context().profiler};
+}
 
 class ContextScope {
  public:

@@ -27,20 +27,44 @@ void check_out(const Call& call, const Tensor& out) {
                "out is {}; its last axis must cover whole blocks, in order", out);
 }
 
+/// Whether no operand overlaps `out` by more than is bearable.
+bool is_clear_of(const Call& call, const Tensor& out, Overlap bearable) {
+  for (int index = 0; index < call.operand_count(); ++index) {
+    const bool is_updated = index == 0 && call.op->updates_first;
+    if (call.has(index) &&
+        overlap(call[index], out) > (is_updated ? Overlap::same_view : bearable)) {
+      return false;
+    }
+  }
+  return true;
+}
+
 /// Whether the kernel can write straight into the call's `out`.
 bool can_write_out(const Call& call, const Plan& plan) {
   const Tensor& out = *call.out;
-  const Overlap bearable =
-      (plan.kernel->flags & TY_IN_PLACE) != 0 ? Overlap::same_view : Overlap::none;
   return plan.result == call.dtype && device_of(out) == *call.device &&
          plan.kernel->result.allows(layout_of(raw(out))) &&
-         std::ranges::all_of(call.operands, [&](const Tensor* operand) {
-           return operand == nullptr || overlap(*operand, out) <= bearable;
-         });
+         is_clear_of(call, out,
+                     (plan.kernel->flags & TY_IN_PLACE) != 0 ? Overlap::same_view : Overlap::none);
+}
+
+bool launch(const Call& call, const Plan& plan, const Tensor& result, const Context& current);
+
+/// For an op that updates its first operand, when the result is another tensor.
+[[gnu::noinline]] bool launch_on_copy(const Call& call, const Plan& plan, const Tensor& result) {
+  Tensors operands;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    operands.push_back(index == 0 ? copy(call[0], {.out = result}) : call[index]);
+  }
+  return launch(Call(call, {operands.data(), operands.size()}, *call.device), plan, result,
+                context());
 }
 
 /// Runs the plan's kernel on operands that fit it. False if it declines.
 bool launch(const Call& call, const Plan& plan, const Tensor& result, const Context& current) {
+  if (call.op->updates_first && overlap(call[0], result) != Overlap::same_view) [[unlikely]] {
+    return launch_on_copy(call, plan, result);
+  }
   const Kernel& kernel = *plan.kernel;
   Launch launch(*call.device, {call.operands.data(), call.operands.size()}, result,
                 kernel.user_data);
@@ -49,7 +73,7 @@ bool launch(const Call& call, const Plan& plan, const Tensor& result, const Cont
     return false;
   }
   if (!current.is_rehearsal) {
-    launch.run(kernel.run, call.op->info.name);
+    launch.run(kernel.run, {call.op->info.name, kernel.name});
   } else if (current.actions != nullptr) {
     current.actions->push_back({.depth = current.depth,
                                 .subject = std::string(call.op->info.name),
@@ -91,11 +115,9 @@ Tensor run_adapted(const Call& call, const Plan& plan) {
 /// The parts write into a temporary if an early one might spoil what a later one reads.
 Tensor run_decomposed(const Call& call) {
   const Tensors operands = each_operand(call, [&](int index) { return on_device(call, index); });
-  const bool is_in_place = call.out != nullptr && device_of(*call.out) == *call.device &&
-                           std::ranges::all_of(operands, [&](const Tensor& operand) {
-                             return !operand || overlap(operand, *call.out) == Overlap::none;
-                           });
   Call local(call, {operands.data(), operands.size()}, *call.device);
+  const bool is_in_place = call.out != nullptr && device_of(*call.out) == *call.device &&
+                           is_clear_of(local, *call.out, Overlap::none);
   local.out = is_in_place ? call.out : nullptr;
   Tensor made;
   {

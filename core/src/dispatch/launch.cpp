@@ -1,5 +1,7 @@
 #include "dispatch/launch.hpp"
 
+#include "graph/profiler.hpp"
+#include "graph/recording.hpp"
 #include "runtime/runtime_state.hpp"
 
 namespace tensoryard::internal {
@@ -38,10 +40,30 @@ bool Launch::prepare(const Kernel& kernel) {
   return status == TY_OK;
 }
 
-void Launch::run(TyRun function, std::string_view context) {
-  Tensor scratch;
-  if (scratch_bytes_ > 0) {
-    scratch = allocate({scratch_bytes_}, u8, device_, false);
+void Launch::run(TyRun function, Label label) {
+  if (context().recording == nullptr) {
+    std::ranges::for_each(operands_, [](const Tensor* operand) {
+      operand != nullptr ? require_memory(*operand) : void();
+    });
+    require_memory(result_);
+  }
+  run_with(scratch_bytes_ > 0 ? allocate({scratch_bytes_}, u8, device_, false) : Tensor(), function,
+           label);
+}
+
+void Launch::run_with(const Tensor& scratch, TyRun function, Label label) {
+  const Context& current = context();
+  if (current.recording != nullptr) [[unlikely]] {
+    current.recording->add_kernel(device_, call_, operands_, result_, scratch, function, label);
+  } else if (current.profiler != nullptr) [[unlikely]] {
+    current.profiler->time(*device_, label, [&] { submit(scratch, function, label.op); });
+  } else {
+    submit(scratch, function, label.op);
+  }
+}
+
+void Launch::submit(const Tensor& scratch, TyRun function, std::string_view context) {
+  if (scratch) {
     call_.scratch_buffer = storage_of(scratch).buffer;
     call_.scratch_offset = storage_of(scratch).byte_offset;
   }

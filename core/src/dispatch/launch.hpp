@@ -3,6 +3,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "dispatch/context.hpp"
 #include "dispatch/kernel_table.hpp"
 #include "tensor/storage.hpp"
 
@@ -24,10 +25,12 @@ class Launch {
 
   /// False if the kernel declines.
   bool prepare(const Kernel& kernel);
-  /// Errors start with `context`.
-  void run(TyRun function, std::string_view context);
+  void run(TyRun function, Label label);
+  /// The same, with the scratch that `prepare` asked for, or an unset tensor.
+  void run_with(const Tensor& scratch, TyRun function, Label label);
 
  private:
+  void submit(const Tensor& scratch, TyRun function, std::string_view context);
   void queue(TyRun function, std::string_view context);
 
   const DevicePointer& device_;

@@ -19,6 +19,9 @@ struct Op {
   bool rounds_once = true;
   /// The first operand is a table, which must never be expanded to look up a few rows.
   bool looks_up = false;
+  /// The result is the first operand with some elements changed. A kernel gets the result in that
+  /// operand's place, already holding its values.
+  bool updates_first = false;
 };
 
 inline constexpr int most_options = 4;
@@ -27,6 +30,8 @@ using Ops = std::vector<const Op*>;
 
 // Each file in ops/ lists its own.
 Ops product_ops();
+Ops attention_ops();
+Ops indexing_ops();
 Ops norm_ops();
 Ops modulation_ops();
 Ops movement_ops();

@@ -68,6 +68,7 @@ Context begin(Step step, const Call& call, int subject, std::int64_t bytes) {
     }
   }
   ++inner.depth;
+  inner.purpose = {step, call.op->info.name};
   if (step == Step::fallback) {
     inner.banned = 0;  // the CPU starts afresh
     return inner;

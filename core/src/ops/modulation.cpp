@@ -1,5 +1,5 @@
-// The adaptive-norm steps of diffusion transformers. Their formulas round after each step, as
-// PyTorch does in eager mode, so the decompositions here are their definitions.
+// The adaptive-norm steps of diffusion transformers, and the gated activations. Their formulas
+// round after each step, as PyTorch does in eager mode, so the decompositions here define them.
 #include "dispatch/call.hpp"
 #include "tensor/layout.hpp"
 
@@ -49,6 +49,35 @@ Tensor decompose_gated_residual(const Call& call) {
   return cast(call.value(0) + (call.value(1) * call.value(2)), call.result_options());
 }
 
+template <Tensor (*Activation)(const Tensor&, const ResultOptions&)>
+Op gate_op(std::string_view name, std::string_view summary) {
+  return {.info = {.name = name,
+                   .summary = summary,
+                   .operands = {{"gate", floats}, {"up", floats}},
+                   .cases = {"[5,256] [5,256]", "[3,37] [37] dtype=f32"},
+                   .accuracy = Accuracy::summed},
+          .infer =
+              [](Call& call) {
+                infer_pointwise(call);
+                call.returns_float(promote(call.value_dtype(0), call.value_dtype(1)));
+              },
+          .decompose =
+              [](const Call& call) {
+                return cast(Activation(call.value(0), {}) * call.value(1), call.result_options());
+              },
+          .rounds_once = false};
+}
+
+const Op& swiglu_op() {
+  static const Op op = gate_op<silu>("swiglu", "silu(gate) * up, rounded after each step");
+  return op;
+}
+
+const Op& geglu_op() {
+  static const Op op = gate_op<gelu>("geglu", "gelu(gate) * up, rounded after each step");
+  return op;
+}
+
 const Op& ada_values_op() {
   static const Op op{
       .info = {.name = "ada_values",
@@ -88,7 +117,9 @@ const Op& gated_residual_op() {
 
 }  // namespace
 
-Ops modulation_ops() { return {&ada_values_op(), &modulate_op(), &gated_residual_op()}; }
+Ops modulation_ops() {
+  return {&ada_values_op(), &modulate_op(), &gated_residual_op(), &swiglu_op(), &geglu_op()};
+}
 
 }  // namespace internal
 
@@ -96,6 +127,14 @@ using namespace internal;
 
 Tensor ada_values(const Tensor& table, const Tensor& timestep, const ResultOptions& options) {
   return Call(ada_values_op(), {table, timestep}, options).dispatch();
+}
+
+Tensor swiglu(const Tensor& gate, const Tensor& up, const ResultOptions& options) {
+  return Call(swiglu_op(), {gate, up}, options).dispatch();
+}
+
+Tensor geglu(const Tensor& gate, const Tensor& up, const ResultOptions& options) {
+  return Call(geglu_op(), {gate, up}, options).dispatch();
 }
 
 Tensor modulate(const Tensor& x, const Tensor& scale, const Tensor& shift,

@@ -36,6 +36,7 @@ class Pool {
   /// Gives back every buffer that holds no tensor; those with work still queued only if `may_wait`.
   void trim(bool may_wait) noexcept;
   MemoryUse use();
+  [[nodiscard]] std::int64_t alignment() const { return source_.alignment; }
 
  private:
   struct Chunk : Storage, boost::intrusive::set_base_hook<> {

@@ -17,7 +17,7 @@ namespace {
 void convert_layout(const Packing& packing, TyRun run, const Tensor& source, const Tensor& target) {
   const Tensor* const operand = &source;
   Launch launch(device_of(source), std::span(&operand, 1), target, packing.user_data);
-  launch.run(run, packing.name);
+  launch.run(run, {run == packing.pack ? "pack" : "unpack", packing.name});
 }
 
 /// The packing named by the best `linear` row for these weights; 0 if none.

@@ -3,6 +3,7 @@
 
 #include <tensoryard/ops.hpp>
 
+#include "graph/recording.hpp"
 #include "runtime/runtime_state.hpp"
 #include "tensor/layout.hpp"
 
@@ -55,6 +56,11 @@ DevicePointer owning(const DevicePointer& device) {
   return {device->runtime.shared_from_this(), device.get()};
 }
 
+void refuse_no_memory(const Tensor& tensor) {
+  fail(ErrorCode::argument,
+       "{} has no values: it was made in a capture that has not ended, or that failed", tensor);
+}
+
 std::int64_t checked_bytes(const Shape& shape, Dtype dtype) {
   if (!is_known(dtype)) {
     fail(ErrorCode::dtype, "{} is not the code of a dtype", static_cast<TyDtype>(dtype));
@@ -76,9 +82,15 @@ Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bo
 
 Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
                        std::int64_t bytes, bool imagined) {
-  Storage& storage = imagined || bytes == 0 ? foreign(Storage::Origin::imagined, nullptr, 0, bytes)
-                                            : device->pool.allocate(bytes, device);
-  return adopt(storage, shape, dtype, device);
+  Recording* const recording = imagined || bytes == 0 ? nullptr : context().recording;
+  Storage& storage = imagined || bytes == 0 || recording != nullptr
+                         ? foreign(Storage::Origin::imagined, nullptr, 0, bytes)
+                         : device->pool.allocate(bytes, device);
+  Tensor tensor = adopt(storage, shape, dtype, device);
+  if (recording != nullptr) [[unlikely]] {
+    recording->add_unplaced(tensor);
+  }
+  return tensor;
 }
 
 Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
@@ -88,6 +100,9 @@ Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
   storage.aliased = tensor;
   Tensor result = adopt(storage, shape, dtype, source.device);
   storage.read_only = source.read_only;
+  if (context().recording != nullptr && !context().is_rehearsal && source.buffer == nullptr) {
+    context().recording->add_alias(result);
+  }
   return result;
 }
 
@@ -138,6 +153,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, Dtype dt
     fail(ErrorCode::shape, "{}{} takes {} bytes, but {} were given", dtype, shape, needed,
          bytes.size());
   }
+  const ContextScope at_once({});  // in a capture, it is a constant
   Tensor tensor = empty(shape, dtype, device);
   if (device.is_host()) {
     std::ranges::copy(bytes, static_cast<std::byte*>(tensor.mutable_data()));

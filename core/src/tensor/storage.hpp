@@ -19,7 +19,7 @@ struct Storage : TyStorage {
     borrowed,  ///< the app's memory
     mapped,    ///< part of a file
     alias,     ///< another storage's bytes
-    imagined,  ///< no memory: a result in a rehearsal, or an empty one
+    imagined,  ///< no memory: empty, or made in a rehearsal or in a capture that has not ended
   };
 
   std::atomic<std::int32_t> references = 1;
@@ -78,10 +78,19 @@ inline Storage& root_of(const Tensor& tensor) {
 
 inline const DevicePointer& device_of(const Tensor& tensor) { return storage_of(tensor).device; }
 
+[[noreturn]] void refuse_no_memory(const Tensor& tensor);
+
+/// Refuses a tensor from a capture that has not ended, or that failed.
+inline void require_memory(const Tensor& tensor) {
+  if (storage_of(tensor).buffer == nullptr && storage_of(tensor).bytes > 0) [[unlikely]] {
+    refuse_no_memory(tensor);
+  }
+}
+
 /// The size of a contiguous tensor. Refuses a shape that the dtype cannot have.
 std::int64_t checked_bytes(const Shape& shape, Dtype dtype);
 
-/// A fresh contiguous tensor. It has no memory if `imagined`.
+/// A fresh contiguous tensor. It has no memory if `imagined`, nor until a capture ends.
 Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bool imagined);
 
 /// The same, with `bytes` bytes in place of what its elements would take.

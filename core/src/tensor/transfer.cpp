@@ -4,6 +4,8 @@
 #include <tensoryard/sdk/walk.hpp>
 
 #include "dispatch/context.hpp"
+#include "graph/profiler.hpp"
+#include "graph/recording.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/errors.hpp"
 #include "tensor/layout.hpp"
@@ -85,13 +87,10 @@ bool copy_between_peers(const Tensor& source, const Tensor& target) {
   return true;
 }
 
-}  // namespace
-
-void copy_across(const Tensor& source, const Tensor& target) {
-  if (context().is_rehearsal || source.count() == 0) {
-    return;
-  }
-  const ContextScope scope(Context::apart());
+void copy_now(const Tensor& source, const Tensor& target) {
+  require_memory(source);
+  require_memory(target);
+  const ContextScope scope({});
   const DevicePointer& from = device_of(source);
   if (is_quantized(source.dtype())) {
     copy_across(source.bytes(), target.bytes());
@@ -107,6 +106,25 @@ void copy_across(const Tensor& source, const Tensor& target) {
     const Tensor whole = source.contiguous();
     copy(borrow(memory_of(whole).data(), whole.shape(), whole.dtype(), target.device()),
          {.out = target});
+  }
+}
+
+}  // namespace
+
+void copy_across(const Tensor& source, const Tensor& target) {
+  const Context& current = context();
+  if (current.is_rehearsal || source.count() == 0) {
+    return;
+  }
+  if (current.recording != nullptr) {
+    current.recording->add_copy(source, target);
+  } else if (current.profiler != nullptr) {
+    const bool is_upload = device_of(source)->is_host();
+    current.profiler->time(*device_of(is_upload ? target : source),
+                           {"to", is_upload ? "upload" : "download"},
+                           [&] { copy_now(source, target); });
+  } else {
+    copy_now(source, target);
   }
 }
 
@@ -139,6 +157,9 @@ Tensor Tensor::to(const Device& device) const {
 }
 
 void Tensor::read(Dtype dtype, void* values) const {
+  if (context().recording != nullptr) {
+    fail(ErrorCode::argument, "{} cannot be read during a capture, which runs nothing", *this);
+  }
   const Device host = Access::device(host_of(device_of(*this)));
   const Tensor target = borrow(values, shape(), dtype, host);
   if (device().is_host()) {

@@ -71,6 +71,7 @@ const void* Tensor::data() const {
     fail(ErrorCode::argument,
          "data: {} has no address: it is packed, off the host, or starts inside a block", *this);
   }
+  require_memory(*this);
   return count() == 0 ? nullptr : sdk::View(view_).at(offset());
 }
 

@@ -1,5 +1,5 @@
-// The modulation ops and the norms.
-#include <cmath>
+// The modulation ops, the gated activations and the norms.
+#include <tensoryard/sdk/elementwise.hpp>
 
 #include "reference/reference.hpp"
 
@@ -57,6 +57,15 @@ void pointwise(const Call& call) {
 }
 
 double gated(Term x, Term update, Term gate) { return (x + (update * gate)).value; }
+
+template <class Activation>
+void gate(const Call& call) {
+  for_each(call, sdk::walk(call.operand(0), call.operand(1), call.result()), [&](auto at) {
+    const Term given = term(call.operand(0), at[0]);
+    const Term activated = Term::step(Activation::apply(given.value), given, given);
+    write(call.result(), at[2], (activated * term(call.operand(1), at[1])).value);
+  });
+}
 
 struct NormOperands {
   View weight, bias, scale, shift;
@@ -125,6 +134,8 @@ void add_modulation(sdk::Kernels& kernels) {
   add("ada_values", 2, "", ada_values);
   add("modulate", 3, "", pointwise<modulated>);
   add("gated_residual", 3, "", pointwise<gated>);
+  add("swiglu", 2, "", gate<sdk::elementwise::Silu>);
+  add("geglu", 2, "", gate<sdk::elementwise::Gelu>);
   add("rms_norm", 2, "eps", rms_norm);
   add("layer_norm", 3, "eps", layer_norm);
   add("norm_modulate", 5, "eps norm", norm_modulate);

@@ -12,6 +12,8 @@ using std::int64_t;
 
 void add_products(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
+void add_attention(sdk::Kernels& kernels);
+void add_indexing(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
 void add_from_codes(sdk::Kernels& kernels);
 void add_reductions(sdk::Kernels& kernels);

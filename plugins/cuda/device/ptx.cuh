@@ -88,6 +88,12 @@ TY_PORTABLE float reciprocal(float value) {
   return value;
 }
 
+/// Within two units in the last place. A subnormal result is 0.
+TY_DEVICE float exp2(float value) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
 TY_DEVICE float widen_f16(std::uint16_t bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -154,6 +160,16 @@ TY_DEVICE void mma(std::array<float, 4>& sums, const std::array<std::uint32_t, 4
 TY_DEVICE std::array<std::uint32_t, 4> load_matrices(const void* row) {
   std::array<std::uint32_t, 4> words;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(shared_address(row))
+               : "memory");
+  return words;
+}
+
+/// The same, of which a lane gets (2t, g) and the next row.
+TY_DEVICE std::array<std::uint32_t, 4> load_transposed(const void* row) {
+  std::array<std::uint32_t, 4> words;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "r"(shared_address(row))
                : "memory");

@@ -5,6 +5,7 @@
 
 namespace tensoryard::cuda {
 
+void add_attention(sdk::Kernels& kernels);
 void add_block_products(sdk::Kernels& kernels);
 void add_decoding(sdk::Kernels& kernels);
 void add_dense_products(sdk::Kernels& kernels);
@@ -12,12 +13,14 @@ void add_elementwise(sdk::Kernels& kernels);
 void add_experts(sdk::Kernels& kernels);
 void add_from_codes(sdk::Kernels& kernels);
 void add_generators(sdk::Kernels& kernels);
+void add_indexing(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
 void add_norms(sdk::Kernels& kernels);
 void add_packing(sdk::Kernels& kernels);
 void add_quantize(sdk::Kernels& kernels);
 void add_reductions(sdk::Kernels& kernels);
+void add_rotation(sdk::Kernels& kernels);
 
 /// The layout that panels.cuh describes.
 inline constexpr const char* panel_packing = "cuda_panels";

@@ -1,4 +1,5 @@
-// ada_values, modulate and gated_residual, each in one pass over memory.
+// ada_values, modulate, gated_residual and the gated activations, each in one pass over memory.
+#include "device/map.cuh"
 #include "device/modulate.cuh"
 #include "device/rows.cuh"
 #include "kernels/kernels.hpp"
@@ -32,6 +33,16 @@ struct AdaValues {
   }
 };
 
+template <class Activation>
+struct Gate {
+  static constexpr std::size_t mains = 3, arity = 2;
+  TY_DEVICE static Typed apply(const std::array<Typed, arity>& given, Dtype /*result*/) {
+    const auto& [gate, up] = given;
+    const Chunk<float> values = gate.values();
+    return Typed::rounded(apply_each<Activation>(&values), gate.dtype) * up;
+  }
+};
+
 template <class Formula, class Known>
 __global__ __launch_bounds__(sweep_threads) void blend(
     const __grid_constant__ Sweep<Formula::arity + 1> sweep) {
@@ -57,7 +68,7 @@ void launch_blend(const sdk::Call& call, const std::array<sdk::View, Formula::ar
 
 template <class Formula>
 void run(const sdk::Call& call) {
-  launch_blend<Formula>(call, {call.result(), call.operand(0), call.operand(1), call.operand(2)});
+  launch_blend<Formula>(call, views_of<Formula::arity>(call));
 }
 
 /// Views both operands in the result's shape.
@@ -84,14 +95,17 @@ void add_modulation(sdk::Kernels& kernels) {
   const sdk::Rule floats = Floats::rule();
   kernels.add(
       {.op = "ada_values", .operands = {floats, floats}, .result = floats, .run = ada_values});
-  for (const auto& [op, function] :
-       {std::pair("modulate", &run<Modulate>), std::pair("gated_residual", &run<GatedResidual>)}) {
+  const auto add = [&]<class Formula>(const char* op, Formula /*which*/) {
     kernels.add({.op = op,
-                 .operands = {floats, floats, floats},
+                 .operands = std::vector(Formula::arity, floats),
                  .result = floats,
                  .flags = TY_IN_PLACE,
-                 .run = function});
-  }
+                 .run = run<Formula>});
+  };
+  add("modulate", Modulate{});
+  add("gated_residual", GatedResidual{});
+  add("swiglu", Gate<sdk::elementwise::Silu>{});
+  add("geglu", Gate<sdk::elementwise::Gelu>{});
 }
 
 }  // namespace tensoryard::cuda

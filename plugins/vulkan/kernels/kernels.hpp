@@ -6,9 +6,11 @@
 namespace tensoryard::vulkan {
 
 void add_decoding(sdk::Kernels& kernels);
+void add_attention(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);
 void add_experts(sdk::Kernels& kernels);
 void add_generators(sdk::Kernels& kernels);
+void add_indexing(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
 void add_norms(sdk::Kernels& kernels);

@@ -1,4 +1,4 @@
-// ada_values, modulate and gated_residual.
+// ada_values, modulate, gated_residual and the gated activations.
 #include <tensoryard/sdk/operands.hpp>
 
 #include "kernels/rows.hpp"
@@ -7,7 +7,7 @@ namespace tensoryard::vulkan {
 namespace {
 
 /// As blend.comp has them.
-enum Formula : std::uint8_t { ada, modulate, gated_residual };
+enum Formula : std::uint8_t { ada, modulate, gated_residual, swiglu, geglu };
 
 void ada_values(Job& job) {
   const auto [table, timestep] = sdk::AdaTerms::of(job.call);
@@ -29,14 +29,17 @@ void add_modulation(sdk::Kernels& kernels) {
                .operands = {floats, floats},
                .result = floats,
                .run = Job::run<ada_values>});
-  for (const auto& [op, run] : {std::pair("modulate", &Job::run<blend<modulate>>),
-                                std::pair("gated_residual", &Job::run<blend<gated_residual>>)}) {
+  const auto add = [&](const char* op, std::size_t operands, sdk::Run run) {
     kernels.add({.op = op,
-                 .operands = {floats, floats, floats},
+                 .operands = std::vector(operands, floats),
                  .result = floats,
                  .flags = TY_IN_PLACE,
                  .run = run});
-  }
+  };
+  add("modulate", 3, Job::run<blend<modulate>>);
+  add("gated_residual", 3, Job::run<blend<gated_residual>>);
+  add("swiglu", 2, Job::run<blend<swiglu>>);
+  add("geglu", 2, Job::run<blend<geglu>>);
 }
 
 }  // namespace tensoryard::vulkan

@@ -89,7 +89,7 @@ int thread_bits(std::int64_t threads) {
 Sweep::Sweep(const Layout& layout) {
   constexpr std::int64_t many = 1 << 18;
   const std::int64_t pieces = layout.pieces();
-  turns = pieces >= 32 && pieces * layout.rows.count >= many ? 4 : 1;
+  turns = pieces >= 32 && pieces * layout.rows.count >= many ? layout.most_turns : 1;
   lane_bits = thread_bits(sdk::ceil_div(pieces, turns));
   spans = sdk::ceil_div(pieces, std::int64_t{turns} << lane_bits);
   groups = spans * sdk::ceil_div(layout.rows.count, 1 << (group_bits - lane_bits));

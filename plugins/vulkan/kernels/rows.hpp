@@ -28,7 +28,8 @@ struct Rows {
 
 struct Layout {
   Rows rows;
-  Constants forms;  ///< the first six
+  Constants forms;               ///< the first six
+  std::uint32_t most_turns = 4;  ///< pieces to a thread of a sweep
 
   /// Rows as long as all the views allow.
   static Layout merged(Views views);

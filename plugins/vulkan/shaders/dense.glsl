@@ -137,4 +137,13 @@ Bits from_floats(vec4 values, uint dtype) {
   return from_integers(mix(i64vec4(values), i64vec4(0x7fffffffffffffffl), is_past), dtype);
 }
 
+// The `cast` op. f64 can only stay as it is.
+Bits cast_bits(Bits bits, uint from, uint to) {
+  if (from == to) {
+    return bits;
+  }
+  return is_float(from) ? from_floats(to_floats(bits, from), to)
+                        : from_integers(to_integers(bits, from), to);
+}
+
 #endif

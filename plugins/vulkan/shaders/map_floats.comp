@@ -15,12 +15,6 @@ vec4 operand(uint index, Piece piece) {
 vec4 maximum(vec4 a, vec4 b) { return keeping_nan(mix(b, a, greaterThan(a, b)), a); }
 vec4 minimum(vec4 a, vec4 b) { return keeping_nan(mix(b, a, lessThan(a, b)), a); }
 
-// Both GELUs avoid 1 + erf and 1 + tanh, which cancel for negative x.
-vec4 gelu(vec4 x) {
-  const vec4 tail = error_tail(abs(x) * 0.70710678119) / 2;
-  return x * mix(1 - tail, tail, below(x, 0));
-}
-
 vec4 apply(vec4 a, vec4 b, vec4 c) {
   switch (formula) {
     case ADD: return a + b;

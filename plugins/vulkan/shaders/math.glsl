@@ -162,4 +162,10 @@ vec4 error_function(vec4 x) {
              below(s, 1));
 }
 
+// It avoids 1 + erf, which cancels for negative x.
+vec4 gelu(vec4 x) {
+  const vec4 tail = error_tail(abs(x) * 0.70710678119) / 2;
+  return x * mix(1 - tail, tail, below(x, 0));
+}
+
 #endif

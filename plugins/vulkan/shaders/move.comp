@@ -2,12 +2,6 @@
 #version 460
 #include "dense.glsl"
 
-Bits converted(Bits bits, uint from, uint to) {
-  if (from == to) {
-    return bits;
-  }
-  return is_float(from) ? from_floats(to_floats(bits, from), to)
-                        : from_integers(to_integers(bits, from), to);
-}
+Bits converted(Bits bits, uint from, uint to) { return cast_bits(bits, from, to); }
 
 #include "move.glsl"

@@ -6,6 +6,9 @@ namespace {
 
 void add_all(sdk::Kernels& kernels, bool has_bf16_dot) {
   add_products(kernels, has_bf16_dot);
+  add_attention(kernels, has_bf16_dot);
+  add_rotation(kernels);
+  add_indexing(kernels);
   add_movement(kernels);
   add_quantize(kernels);
   add_elementwise(kernels);

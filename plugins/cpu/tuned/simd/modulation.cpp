@@ -1,4 +1,6 @@
-// ada_values, modulate and gated_residual: one pass over memory, with the formulas' own roundings.
+// ada_values, modulate, gated_residual and the gated activations: one pass over memory, with the
+// formulas' own roundings.
+#include "tuned/simd/math.hpp"
 #include "tuned/simd/modulate.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -34,6 +36,23 @@ struct GatedResidual {
   }
 };
 
+/// x times its weight, and then times `up`.
+template <Floats (*Weight)(Floats)>
+struct Gate {
+  template <class Codec>
+  static void loop(const Inputs& strips, const Strip& target, int64_t length) {
+    const Inputs in = copy_of(strips);
+    const Strip out = copy_of(target);
+    const Dtype product = promote(in[0].dtype, in[1].dtype);
+    for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
+      const Pair x = Codec::read(in[0], index, count);
+      const Pair activated = Codec::round(x * Pair{Weight(x.a), Weight(x.b)}, in[0].dtype);
+      Codec::write(Codec::round(activated * Codec::read(in[1], index, count), product), out, index,
+                   count);
+    });
+  }
+};
+
 struct Sum {
   template <class Codec>
   static void loop(const Inputs& strips, const Strip& target, int64_t length) {
@@ -58,7 +77,7 @@ void map_formula(const Call& call, Mapping mapping) {
 template <class Formula>
 void pointwise(const Call& call) {
   Mapping mapping{.result = call.result()};
-  for (int index = 0; index < 3; ++index) {
+  for (int index = 0; index < call.operand_count(); ++index) {
     mapping.operands[index] = call.operand(index);
     mapping.read_as[index] = as_vector_float(call.operand(index).dtype());
   }
@@ -127,6 +146,14 @@ void add_modulation(sdk::Kernels& kernels) {
                .result = vector_floats(),
                .flags = TY_IN_PLACE,
                .run = pointwise<Modulate>});
+  for (const auto& [op, run] : {std::pair("swiglu", &pointwise<Gate<math::sigmoid>>),
+                                std::pair("geglu", &pointwise<Gate<math::normal_cdf>>)}) {
+    kernels.add({.op = op,
+                 .operands = {stageable_floats(), stageable_floats()},
+                 .result = vector_floats(),
+                 .flags = TY_IN_PLACE,
+                 .run = run});
+  }
   kernels.add({.op = "gated_residual",
                .operands = three,
                .result = vector_floats(),

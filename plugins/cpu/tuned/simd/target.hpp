@@ -44,6 +44,9 @@ const Engine* packer_for(Dtype dtype);
 inline constexpr const char* packing_name = "cpu/panels";
 
 void add_products(sdk::Kernels& kernels, bool has_bf16_dot);
+void add_attention(sdk::Kernels& kernels, bool has_bf16_dot);
+void add_rotation(sdk::Kernels& kernels);
+void add_indexing(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
 void add_quantize(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);

@@ -56,6 +56,10 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return static_cast<unsigned>((low | (std::uint64_t{high} << 32)) << (shift % 32) >> 32);
 }
 
+// The C library declares these names, but does not define them.
+#define __sinf sinf
+#define __cosf cosf
+
 // One thread runs at a time.
 inline unsigned atomicAdd(unsigned* word, unsigned value) {
   return std::exchange(*word, *word + value);

@@ -94,6 +94,20 @@ inline std::array<std::uint32_t, 4> load_matrices(const void* row) {
   return {rows[g][t], rows[8 + g][t], rows[16 + g][t], rows[24 + g][t]};
 }
 
+inline std::array<std::uint32_t, 4> load_transposed(const void* row) {
+  const auto mine = load_once<16>(row);
+  const executor::Warp& rows = executor::meet_warp({mine[0], mine[1], mine[2], mine[3]});
+  const int g = executor::running.lane / 4;
+  const int t = executor::running.lane % 4;
+  const auto half = [&](int from) { return (rows[from][g / 2] >> (16 * (g % 2))) & 0xffffU; };
+  const auto word = [&](int first) {
+    return half(first + (2 * t)) | (half(first + (2 * t) + 1) << 16);
+  };
+  return {word(0), word(8), word(16), word(24)};
+}
+
+inline float exp2(float value) { return value < -126 ? 0 : std::exp2(value); }
+
 inline void prefetch(const void* /*byte*/) {}
 void keep(auto*& /*pointer*/) {}
 

@@ -1,0 +1,92 @@
+#include "graph/recording.hpp"
+
+#include <tensoryard/graph.hpp>
+
+#include "runtime/errors.hpp"
+#include "tensor/transfer.hpp"
+
+namespace tensoryard {
+namespace internal {
+
+void Recording::add_unplaced(const Tensor& tensor) {
+  unplaced_.push_back(tensor);
+  roots_.insert(&storage_of(tensor));
+}
+
+void Recording::add_alias(const Tensor& tensor) {
+  if (roots_.contains(&root_of(tensor))) {
+    unplaced_.push_back(tensor);
+  }
+}
+
+void Recording::add_kernel(const DevicePointer& device, const TyCall& call,
+                           std::span<const Tensor* const> operands, const Tensor& result,
+                           Tensor scratch, TyRun function, Label label) {
+  Entry& entry = entries_.emplace_back();
+  entry.result = result;
+  entry.scratch = std::move(scratch);
+  entry.function = function;
+  entry.label = label;
+  entry.purpose = context().purpose;
+  entry.device = device;
+  entry.operands.reserve(operands.size());
+  for (const Tensor* operand : operands) {
+    const Tensor& kept = entry.operands.emplace_back(operand != nullptr ? *operand : Tensor());
+    entry.pointers.push_back(operand != nullptr ? &kept : nullptr);
+  }
+  std::copy_n(call.options, call.option_count, entry.options.begin());
+  entry.launch.emplace(entry.device, entry.pointers, entry.result, call.user_data)
+      .set_options(std::span(entry.options).first(call.option_count), Dtype{call.working});
+}
+
+void Recording::add_copy(const Tensor& source, const Tensor& target) {
+  Entry& entry = entries_.emplace_back();
+  entry.operands = {source};
+  entry.result = target;
+  entry.purpose = context().purpose;
+}
+
+void Recording::settle() {
+  temporary_bytes_ = place(unplaced_, entries_);
+  unplaced_.clear();
+  roots_.clear();
+  for (const Entry& entry : entries_) {
+    entry.each_tensor(require_memory);
+  }
+}
+
+void Recording::replay() {
+  const std::scoped_lock lock(mutex_);
+  const ContextScope scope(Context::apart());
+  for (Entry& entry : entries_) {
+    current_context.purpose = entry.purpose;
+    if (entry.launch) {
+      entry.launch->run_with(entry.scratch, entry.function, entry.label);
+    } else {
+      copy_across(entry.operands[0], entry.result);
+    }
+  }
+}
+
+}  // namespace internal
+
+using namespace internal;
+
+void Graph::replay() const { recording_->replay(); }
+std::int64_t Graph::size() const { return recording_->size(); }
+std::int64_t Graph::temporary_bytes() const { return recording_->temporary_bytes(); }
+
+Graph capture(const std::function<void()>& work) {
+  if (context().recording != nullptr) {
+    fail(ErrorCode::argument, "capture: this thread is already capturing");
+  }
+  auto recording = std::make_shared<Recording>();
+  {
+    const ContextScope scope({.recording = recording.get()});
+    work();
+  }
+  recording->settle();
+  return Graph(recording);
+}
+
+}  // namespace tensoryard

@@ -1,0 +1,257 @@
+// What the kernels of `attention` share, and the way that one warp takes a few rows.
+//
+// The warp is a few teams of lanes. A team takes one key at a time, with its columns spread over
+// the lanes, and keeps each row's peak score, total weight and sums in registers. Everything is
+// f32.
+#pragma once
+
+#include <tensoryard/formats/q8_0.hpp>
+#include <tensoryard/sdk/attention.hpp>
+
+#include "device/faults.cuh"
+
+namespace tensoryard::cuda {
+
+inline constexpr float log2_e = 1.44269504F;
+/// Below any score, but finite, so that a row with none yet subtracts it without making a NaN.
+inline constexpr float no_peak = -3.4028235e38F;
+
+struct AttentionJob : sdk::Attention {
+  explicit AttentionJob(const sdk::Call& call)
+      : Attention(of(call)),
+        result_line(Line::of(call.result(), result.column)),
+        q_line(Line::of(call.operand(0), q.column)),
+        k_line(Line::of(call.operand(1), k.column)),
+        v_line(Line::of(call.operand(2), v.column)),
+        mask_line(Line::of(call.operand(3), mask.column)),
+        lengths_line(Line::of(call.operand(4), lengths.batch)),
+        scale(static_cast<float>(call.option(1).real)) {}
+
+  [[nodiscard]] TY_DEVICE std::int64_t given_length(std::int64_t batch) const {
+    return lengths_line ? read<std::int64_t, Integers>(lengths_line.moved(lengths.offset), batch)
+                        : keys;
+  }
+
+  /// A bad one counts as 0.
+  [[nodiscard]] TY_DEVICE std::int64_t length_of(Set set) const {
+    const std::int64_t given = given_length(set.batch);
+    return given >= 0 && given <= keys ? given : 0;
+  }
+
+  /// The launch's first thread reports the first bad length.
+  TY_DEVICE void check_lengths() const {
+    const bool checks = lengths_line && blockIdx.x == 0 && threadIdx.x == 0 && threadIdx.y == 0;
+    TY_KEEP_LOOP for (std::int64_t batch = 0; checks && batch < batches; ++batch) {
+      if (const std::int64_t given = given_length(batch); given < 0 || given > keys) {
+        if (claim(ticket)) {
+          report(ticket, Fault::bad_id, batch, given, keys + 1);
+        }
+        return;
+      }
+    }
+  }
+
+  /// `row` is the mask's offset for the row.
+  [[nodiscard]] TY_DEVICE float masked(float score, std::int64_t row, std::int64_t key) const {
+    const auto given = read<float, Floats::With<Bool>>(mask_line.moved(row), key);
+    return mask_line.dtype == boolean ? (given != 0 ? score : -INFINITY) : score + given;
+  }
+
+  Line result_line, q_line, k_line, v_line, mask_line, lengths_line;
+  float scale;
+  FaultTicket ticket{};
+  int team_lanes = warp_lanes;
+  std::int64_t parts = 1;
+  float* states = nullptr;  ///< for each row and part: its sums, its peak and its total
+};
+
+/// Reads k or v, in any float or q8_0.
+struct AnyCache {
+  TY_DEVICE static Chunk<float> load_chunk(const Line& line, std::int64_t first, Piece piece) {
+    if (line.dtype != q8_0) {
+      return load<float, Floats>(line.moved(first), piece);
+    }
+    Chunk<float> values{};
+    if (piece.count > 0) {
+      const auto& block =
+          reinterpret_cast<const formats::Q80*>(line.first)[(first + piece.column) / 32];
+      const auto* const codes =
+          reinterpret_cast<const std::uint16_t*>(&block.codes[piece.column % 32]);
+      TY_UNROLLED for (int at = 0; at < chunk_length; ++at) {
+        values[at] = static_cast<float>(static_cast<std::int8_t>(codes[at / 2] >> (8 * (at % 2)))) *
+                     convert<float>(block.unit);
+      }
+    }
+    return values;
+  }
+};
+
+template <class T>
+struct AlignedCache {
+  TY_DEVICE static Chunk<float> load_chunk(const Line& line, std::int64_t first, Piece piece) {
+    return load<float, Aligned<Among<T>>>(
+        {line.first + (first * sizeof(T)), 1, line.dtype, sizeof(T)}, piece);
+  }
+};
+
+/// `Turns` chunks of each of `Count` rows to a lane, and `Together` keys to a team at a time.
+template <class Cache, int Count, int Turns, int Together>
+class WarpRows {
+ public:
+  TY_DEVICE WarpRows(const AttentionJob& job, sdk::Attention::Set set, std::int64_t first_row)
+      : job_(job), set_(set), first_row_(first_row), length_(job.length_of(set)) {}
+
+  /// Takes one of the job's parts of the keys, and leaves the warp's sums in every team.
+  TY_DEVICE void attend(std::int64_t part) {
+    std::array<std::array<Chunk<float>, Turns>, Count> own;
+    std::array<std::int64_t, Count> seen;
+    TY_UNROLLED for (int row = 0; row < Count; ++row) {
+      seen[row] = job_.seen_by(row_at(row), length_);
+      peaks_[row] = no_peak;
+      TY_UNROLLED for (int turn = 0; turn < Turns; ++turn) {
+        own[row][turn] = load<float, Floats>(
+            job_.q_line.moved(job_.row_in(job_.q, set_, row_at(row))), piece_at(turn, job_.width));
+      }
+    }
+    const int teams = warp_lanes / job_.team_lanes;
+    const std::int64_t part_keys =
+        sdk::round_up(sdk::ceil_div(length_, job_.parts), teams * Together);
+    const std::int64_t end = std::min((part + 1) * part_keys, seen[Count - 1]);
+    TY_KEEP_LOOP for (std::int64_t start = part * part_keys; start < end;
+                      start += teams * Together) {
+      const std::int64_t first = start + (threadIdx.x / job_.team_lanes);
+      Keys keys;
+      Keys values;
+      TY_UNROLLED for (int at = 0; at < Together * Turns; ++at) {
+        const std::int64_t key = std::min(first + (at / Turns * teams), end - 1);
+        keys[at] = Cache::load_chunk(job_.k_line, AttentionJob::key_in(job_.k, set_, key),
+                                     piece_at(at % Turns, job_.width));
+        values[at] = Cache::load_chunk(job_.v_line, AttentionJob::key_in(job_.v, set_, key),
+                                       piece_at(at % Turns, job_.value_width));
+      }
+      TY_UNROLLED for (int row = 0; row < Count; ++row) {
+        if (first_row_ + row < job_.rows()) {
+          std::array<float, Together> scores = scores_of(own[row], keys);
+          TY_UNROLLED for (int at = 0; at < Together; ++at) {
+            const std::int64_t key = first + (at * teams);
+            scores[at] = key < std::min(end, seen[row]) ? scores[at] * job_.scale : -INFINITY;
+            if (job_.mask_line && key < std::min(end, seen[row])) {
+              scores[at] = job_.masked(scores[at], job_.row_in(job_.mask, set_, row_at(row)), key);
+            }
+          }
+          add(row, scores, values);
+        }
+      }
+    }
+    merge_teams();
+  }
+
+  /// To the result if there is one part, and to its state if not.
+  TY_DEVICE void write(std::int64_t set_index, std::int64_t part) {
+    TY_UNROLLED for (int row = 0; row < Count; ++row) {
+      if (first_row_ + row < job_.rows() && threadIdx.x < static_cast<unsigned>(job_.team_lanes)) {
+        const std::int64_t state =
+            ((((set_index * job_.rows()) + row_at(row)) * job_.parts) + part) *
+            (job_.value_width + 2);
+        const bool is_whole = job_.parts == 1;
+        const Line target =
+            is_whole
+                ? job_.result_line.moved(job_.row_in(job_.result, set_, row_at(row)))
+                : Line{reinterpret_cast<std::byte*>(job_.states + state), 1, f32, sizeof(float)};
+        const float factor = is_whole ? (totals_[row] == 0 ? 0 : ptx::reciprocal(totals_[row])) : 1;
+        TY_UNROLLED for (int turn = 0; turn < Turns; ++turn) {
+          TY_UNROLLED for (float& sum : sums_[row][turn]) { sum *= factor; }
+          store<Floats>(target, piece_at(turn, job_.value_width), sums_[row][turn]);
+        }
+        if (!is_whole && threadIdx.x == 0) {
+          job_.states[state + job_.value_width] = peaks_[row];
+          job_.states[state + job_.value_width + 1] = totals_[row];
+        }
+      }
+    }
+  }
+
+ private:
+  using Keys = std::array<Chunk<float>, std::size_t{Together} * Turns>;
+
+  [[nodiscard]] TY_DEVICE std::int64_t row_at(int row) const {
+    return std::min(first_row_ + row, job_.rows() - 1);
+  }
+
+  [[nodiscard]] TY_DEVICE Piece piece_at(int turn, std::int64_t width) const {
+    return Piece::at(chunk_length * ((turn * warp_lanes) + (threadIdx.x & (job_.team_lanes - 1))),
+                     width);
+  }
+
+  [[nodiscard]] TY_DEVICE std::array<float, Together> scores_of(
+      const std::array<Chunk<float>, Turns>& query, const Keys& keys) const {
+    std::array<float, Together> scores{};
+    TY_UNROLLED for (int at = 0; at < Together * Turns * chunk_length; ++at) {
+      const int chunk = at / chunk_length;
+      scores[chunk / Turns] = fmaf(query[chunk % Turns][at % chunk_length],
+                                   keys[chunk][at % chunk_length], scores[chunk / Turns]);
+    }
+    TY_UNROLLED for (int distance = 1; distance < warp_lanes; distance *= 2) {
+      if (distance < job_.team_lanes) {
+        TY_UNROLLED for (float& score : scores) {
+          score += __shfl_xor_sync(whole_warp, score, distance);
+        }
+      }
+    }
+    return scores;
+  }
+
+  /// Brings a row's sums to a higher peak.
+  TY_DEVICE void raise(int row, float peak) {
+    const float shrink = ptx::exp2((std::exchange(peaks_[row], peak) - peak) * log2_e);
+    totals_[row] *= shrink;
+    TY_UNROLLED for (int at = 0; at < Turns * chunk_length; ++at) {
+      sums_[row][at / chunk_length][at % chunk_length] *= shrink;
+    }
+  }
+
+  TY_DEVICE void add(int row, const std::array<float, Together>& scores, const Keys& values) {
+    float peak = peaks_[row];
+    TY_UNROLLED for (const float score : scores) { peak = fmaxf(peak, score); }
+    raise(row, peak);
+    TY_UNROLLED for (int key = 0; key < Together; ++key) {
+      const float weight = ptx::exp2((scores[key] - peak) * log2_e);
+      totals_[row] += weight;
+      if (weight != 0) {  // or the value may be hidden, and NaN
+        TY_UNROLLED for (int at = 0; at < Turns * chunk_length; ++at) {
+          float& sum = sums_[row][at / chunk_length][at % chunk_length];
+          sum = fmaf(weight, values[(key * Turns) + (at / chunk_length)][at % chunk_length], sum);
+        }
+      }
+    }
+  }
+
+  TY_DEVICE void merge_teams() {
+    TY_KEEP_LOOP for (int distance = job_.team_lanes; distance < warp_lanes; distance *= 2) {
+      TY_UNROLLED for (int row = 0; row < Count; ++row) {
+        raise(row, fmaxf(peaks_[row], __shfl_xor_sync(whole_warp, peaks_[row], distance)));
+        totals_[row] += __shfl_xor_sync(whole_warp, totals_[row], distance);
+        TY_UNROLLED for (float& sum : sums_[row][0]) {
+          sum += __shfl_xor_sync(whole_warp, sum, distance);
+        }
+      }
+    }
+  }
+
+  const AttentionJob& job_;
+  sdk::Attention::Set set_;
+  std::int64_t first_row_, length_;
+  std::array<float, Count> peaks_, totals_{};
+  std::array<std::array<Chunk<float>, Turns>, Count> sums_{};
+};
+
+/// False, with nothing done, unless the tensor cores can take the call.
+bool attend_in_tiles(const sdk::Call& call, const AttentionJob& job);
+
+/// Whether a view holds T, in whole and aligned chunks.
+template <class T>
+bool is_aligned_as(sdk::View view) {
+  return Knowing<T>::holds(std::array{view}, 1);
+}
+
+}  // namespace tensoryard::cuda

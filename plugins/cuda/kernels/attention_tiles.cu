@@ -1,0 +1,248 @@
+// attention on tensor cores, for many rows of 16-bit heads that are 64 or 128 wide.
+//
+// A block holds 128 rows of q in shared memory, and each of its warps takes 32. Tiles of k and v
+// arrive by asynchronous copies, each while the other is multiplied. A tile's scores stay in
+// registers, where the layout of one product's sums is that of the next one's left side.
+#include "device/attention.cuh"
+
+namespace tensoryard::cuda {
+namespace {
+
+constexpr int warps = 4, threads = warps * warp_lanes;
+constexpr int bands = 2;  // of 16 rows, to a warp
+constexpr int warp_rows = 16 * bands, block_rows = warps * warp_rows;
+constexpr std::int64_t least_rows = 32;
+
+template <int Width>
+constexpr int tile_keys = Width == 64 ? 64 : 32;
+
+/// Rows in shared memory. The exclusive or puts a chunk of eight neighbouring rows on different
+/// banks.
+template <int Width>
+struct Shelf {
+  static constexpr int chunks = Width / chunk_length, row_bytes = 2 * Width;
+  std::byte* first;
+
+  [[nodiscard]] TY_DEVICE std::byte* at(unsigned row, unsigned chunk) const {
+    return first + (row * row_bytes) + (16 * (chunk ^ (row % 8)));
+  }
+
+  /// Starts to copy rows, of which source(row) gives the addresses.
+  template <int Count>
+  TY_DEVICE void fill(auto source) const {
+    const unsigned thread = (threadIdx.y * warp_lanes) + threadIdx.x;
+    TY_UNROLLED for (unsigned turn = 0; turn < Count * chunks / threads; ++turn) {
+      const unsigned row = (turn * (threads / chunks)) + (thread / chunks);
+      ptx::start_copy(at(row, thread % chunks), source(row) + (16 * (thread % chunks)));
+    }
+  }
+};
+
+/// A lane holds two rows of each band: those numbered `2 * band + half` here.
+template <class T, int Width>
+class WarpTile {
+ public:
+  static constexpr int keys = tile_keys<Width>, own_rows = 2 * bands;
+
+  TY_DEVICE WarpTile() { peaks_.fill(no_peak); }
+
+  TY_DEVICE static int row_of(int own) { return (8 * own) + static_cast<int>(threadIdx.x / 4); }
+
+  TY_DEVICE void score(Shelf<Width> queries, Shelf<Width> tile) {
+    const unsigned lane = threadIdx.x;
+    scores_ = {};
+    TY_UNROLLED for (unsigned chunk = 0; chunk < Width / 8; chunk += 2) {
+      std::array<std::array<std::uint32_t, 4>, bands> left;
+      TY_UNROLLED for (unsigned band = 0; band < bands; ++band) {
+        left[band] = ptx::load_matrices(queries.at((16 * band) + (lane % 16), chunk + (lane / 16)));
+      }
+      TY_UNROLLED for (unsigned eight = 0; eight < keys / 8; eight += 2) {
+        const auto right = ptx::load_matrices(
+            tile.at((8 * (eight + (lane / 16))) + (lane % 8), chunk + (lane / 8 % 2)));
+        TY_UNROLLED for (int band = 0; band < bands; ++band) {
+          ptx::mma<T>(scores_[band][eight], left[band], {right[0], right[1]});
+          ptx::mma<T>(scores_[band][eight + 1], left[band], {right[2], right[3]});
+        }
+      }
+    }
+  }
+
+  /// Calls change(score, key) for each of a row's scores.
+  TY_DEVICE void each_score(int own, auto change) {
+    TY_UNROLLED for (int at = 0; at < keys / 4; ++at) {
+      change(scores_[own / 2][at / 2][(2 * (own % 2)) + (at % 2)],
+             (8 * (at / 2)) + (2 * static_cast<int>(threadIdx.x % 4)) + (at % 2));
+    }
+  }
+
+  /// Turns scores into weights. A score times `factor`, which is positive, is a power of two.
+  TY_DEVICE void weigh(float factor) {
+    TY_UNROLLED for (int own = 0; own < own_rows; ++own) {
+      float peak = -INFINITY;
+      each_score(own, [&](float score, int /*key*/) { peak = fmaxf(peak, score); });
+      peak = fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 1));
+      peak = fmaxf(fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 2)) * factor, peaks_[own]);
+      const float shrink = ptx::exp2(std::exchange(peaks_[own], peak) - peak);
+      totals_[own] *= shrink;
+      each_score(own, [&](float& score, int /*key*/) {
+        score = ptx::exp2(fmaf(score, factor, -peak));
+        totals_[own] += score;
+      });
+      TY_UNROLLED for (auto& sums : sums_[own / 2]) {
+        sums[2 * (own % 2)] *= shrink;
+        sums[(2 * (own % 2)) + 1] *= shrink;
+      }
+    }
+  }
+
+  TY_DEVICE void add_values(Shelf<Width> tile) {
+    const unsigned lane = threadIdx.x;
+    TY_UNROLLED for (unsigned eight = 0; eight < keys / 8; eight += 2) {
+      std::array<std::array<std::uint32_t, 4>, bands> left;
+      TY_UNROLLED for (int at = 0; at < 4 * bands; ++at) {
+        const auto& weights = scores_[at / 4][eight + (at % 4 / 2)];
+        left[at / 4][at % 4] = narrow_pair<T>(weights[2 * (at % 2)], weights[(2 * (at % 2)) + 1]);
+      }
+      TY_UNROLLED for (unsigned chunk = 0; chunk < Width / 8; chunk += 2) {
+        const auto right =
+            ptx::load_transposed(tile.at((8 * eight) + (lane % 16), chunk + (lane / 16)));
+        TY_UNROLLED for (int band = 0; band < bands; ++band) {
+          ptx::mma<T>(sums_[band][chunk], left[band], {right[0], right[1]});
+          ptx::mma<T>(sums_[band][chunk + 1], left[band], {right[2], right[3]});
+        }
+      }
+    }
+  }
+
+  /// Writes a row, unless `target` is null. False if some of this lane's values are not finite.
+  TY_DEVICE bool write(int own, std::byte* target) const {
+    float total = totals_[own] + __shfl_xor_sync(whole_warp, totals_[own], 1);
+    total += __shfl_xor_sync(whole_warp, total, 2);
+    const float factor = total == 0 ? 0 : ptx::reciprocal(total);
+    float flaws = 0 * total;
+    TY_UNROLLED for (int chunk = 0; chunk < Width / 8; ++chunk) {
+      const float first = sums_[own / 2][chunk][2 * (own % 2)] * factor;
+      const float second = sums_[own / 2][chunk][(2 * (own % 2)) + 1] * factor;
+      flaws = fmaf(first + second, 0, flaws);
+      if (target != nullptr) {
+        reinterpret_cast<std::uint32_t*>(target)[(4 * chunk) + (threadIdx.x % 4)] =
+            narrow_pair<T>(first, second);
+      }
+    }
+    return flaws == 0;
+  }
+
+ private:
+  std::array<std::array<std::array<float, 4>, keys / 8>, bands> scores_;
+  std::array<std::array<std::array<float, 4>, Width / 8>, bands> sums_{};
+  std::array<float, own_rows> peaks_, totals_{};
+};
+
+template <class T, int Width>
+__global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ AttentionJob job) {
+  using Tile = WarpTile<T, Width>;
+  constexpr int row_bytes = Shelf<Width>::row_bytes;
+  const Shelf<Width> queries{ptx::requested_shared()};
+  const Shelf<Width> keys{queries.first + (block_rows * row_bytes)};
+  const Shelf<Width> values{keys.first + (Tile::keys * row_bytes)};
+  const std::int64_t blocks = sdk::ceil_div(job.rows(), block_rows);
+  const sdk::Attention::Set set = job.set(blockIdx.x / blocks);
+  const std::int64_t first_row =
+      (blocks - 1 - (blockIdx.x % blocks)) * block_rows;  // the longest first
+  const unsigned warp_row = uniform_warp() * warp_rows;
+  const auto row_at = [&](std::int64_t row) { return std::min(first_row + row, job.rows() - 1); };
+  ptx::await_turn();
+  job.check_lengths();
+
+  const std::int64_t length = job.length_of(set);
+  const std::int64_t end = job.seen_by(row_at(block_rows - 1), length);
+  const std::int64_t seen_by_all = job.mask_line ? 0 : job.seen_by(row_at(warp_row), length);
+  const auto fetch_tile = [&](Shelf<Width> shelf, const Line& line,
+                              const sdk::Attention::Axes& axes, std::int64_t first) {
+    if (first < end) {
+      const std::byte* const start = line.first + (2 * AttentionJob::key_in(axes, set, first));
+      const auto last = static_cast<unsigned>(std::min<std::int64_t>(end - first, Tile::keys) - 1);
+      shelf.template fill<Tile::keys>(
+          [&](unsigned key) { return start + (2 * axes.row * std::min(key, last)); });
+    }
+  };
+  queries.template fill<block_rows>(
+      [&](unsigned row) { return job.q_line.first + (2 * job.row_in(job.q, set, row_at(row))); });
+  fetch_tile(keys, job.k_line, job.k, 0);
+
+  Tile tile;
+  TY_KEEP_LOOP for (std::int64_t first = 0; first < end; first += Tile::keys) {
+    ptx::await_copies<0>();
+    __syncthreads();
+    fetch_tile(values, job.v_line, job.v, first);
+    tile.score({queries.first + (warp_row * row_bytes)}, keys);
+    ptx::await_copies<0>();
+    __syncthreads();
+    fetch_tile(keys, job.k_line, job.k, first + Tile::keys);
+    const bool is_plain = first + Tile::keys <= seen_by_all;
+    if (!is_plain) {
+      TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
+        const std::int64_t row = row_at(warp_row + Tile::row_of(own));
+        const auto seen = static_cast<int>(
+            std::clamp<std::int64_t>(job.seen_by(row, length) - first, 0, Tile::keys));
+        tile.each_score(own, [&](float& score, int key) {
+          score = key < seen ? score * job.scale : -INFINITY;
+        });
+        if (job.mask_line) {
+          const std::int64_t start = job.row_in(job.mask, set, row);
+          tile.each_score(own, [&](float& score, int key) {
+            score = key < seen ? job.masked(score, start, first + key) : score;
+          });
+        }
+      }
+    }
+    tile.weigh(is_plain ? job.scale * log2_e : log2_e);
+    tile.add_values(values);
+  }
+  ptx::await_copies<0>();
+
+  bool is_finite = true;
+  TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
+    const std::int64_t row = first_row + warp_row + Tile::row_of(own);
+    is_finite &= tile.write(
+        own, row < job.rows() ? job.result_line.first + (2 * job.row_in(job.result, set, row))
+                              : nullptr);
+  }
+  // The product lets a hidden NaN in, by a weight of 0. So rows that are not finite are done again
+  // in the way that does not.
+  if (__any_sync(whole_warp, is_finite ? 0 : 1) != 0) {
+    __syncwarp();
+    TY_KEEP_LOOP for (std::int64_t row = first_row + warp_row;
+                      row <= row_at(warp_row + warp_rows - 1); ++row) {
+      WarpRows<AlignedCache<T>, 1, 1, 1> careful(job, set, row);
+      careful.attend(0);
+      careful.write(0, 0);
+    }
+  }
+}
+
+template <class T, int Width>
+bool launch_if_fit(const sdk::Call& call, const AttentionJob& job) {
+  const std::array views{call.result(), call.operand(0), call.operand(1), call.operand(2)};
+  if (job.width != Width || job.value_width != Width || !Knowing<T>::holds(views, views.size())) {
+    return false;
+  }
+  launch(
+      call, attend<T, Width>,
+      {.blocks = job.sets() * sdk::ceil_div(job.rows(), block_rows),
+       .threads_x = warp_lanes,
+       .threads_y = warps,
+       .shared_bytes = std::size_t{block_rows + (2 * tile_keys<Width>)} * Shelf<Width>::row_bytes},
+      job);
+  return true;
+}
+
+}  // namespace
+
+bool attend_in_tiles(const sdk::Call& call, const AttentionJob& job) {
+  return device_of(call).properties.has_bf16() && job.rows() >= least_rows && job.scale > 0 &&
+         (launch_if_fit<Bfloat16, 128>(call, job) || launch_if_fit<Bfloat16, 64>(call, job) ||
+          launch_if_fit<Float16, 128>(call, job) || launch_if_fit<Float16, 64>(call, job));
+}
+
+}  // namespace tensoryard::cuda

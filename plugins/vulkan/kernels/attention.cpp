@@ -1,0 +1,82 @@
+// attention, rope and rotate.
+#include <tensoryard/sdk/attention.hpp>
+
+#include "kernels/rows.hpp"
+
+namespace tensoryard::vulkan {
+namespace {
+
+constexpr int threads = 128;
+/// The keys are cut into parts until there are enough teams to fill a device.
+constexpr std::int64_t enough_teams = 4096, most_parts = 64, least_part_keys = 16;
+
+struct Parameters {
+  sdk::Attention work;
+  std::array<Address, most_views> bases;
+  Address states;
+  std::int64_t parts, first_key, most_keys;
+  float scale;
+};
+
+void attention(Job& job) {
+  const sdk::Call& call = job.call;
+  const auto work = sdk::Attention::of(call);
+  const std::int64_t pieces = sdk::ceil_div(std::max(work.width, work.value_width), piece_length);
+  const std::uint32_t team_bits =
+      thread_bits(std::min<std::int64_t>({pieces, 16, job.features().least_subgroup}));
+  const std::uint32_t turns = sdk::ceil_div(pieces, 1 << team_bits);
+  const std::uint32_t team_rows = std::clamp<std::int64_t>(8 / turns, 1, std::min(4L, work.rows()));
+  const std::int64_t bands = work.sets() * sdk::ceil_div(work.rows(), team_rows);
+  const std::int64_t parts =
+      std::clamp(std::min(enough_teams / bands, work.keys / least_part_keys), 1L, most_parts);
+  const std::int64_t value_pieces = sdk::ceil_div(work.value_width, piece_length);
+  const std::int64_t rows = work.sets() * work.rows();
+
+  // A launch takes only so many keys, which keeps its loops within lavapipe's limit.
+  Parameters parameters{
+      .work = work,
+      .states = address_of(job.take<float>(rows * parts * piece_length * (1 + value_pieces))),
+      .parts = parts,
+      .most_keys = std::max<std::int64_t>(8192 / (turns * team_rows), 2),
+      .scale = static_cast<float>(call.option(1).real)};
+  Layout layout{};
+  for (int view = 0; view < int{most_views}; ++view) {
+    if (const sdk::View given = view == 0 ? call.result() : call.operand(view - 1)) {
+      layout.forms[view] = Layout::along_last({given}).forms[0];
+      parameters.bases[view] = address_of(given);
+    }
+  }
+  const Refusal refusal{sdk::bad_id, work.keys + 1};
+  do {
+    job.launch(shaders::attention, layout.constants({team_bits, turns, team_rows}), parameters,
+               sdk::ceil_div((bands * parts) << team_bits, threads), refusal);
+    parameters.first_key += parameters.most_keys;
+  } while (parameters.first_key < sdk::ceil_div(work.keys, parts));
+  std::fill_n(layout.forms.begin() + 1, most_views - 1, 0);
+  job.launch(shaders::attention, layout.constants({0, 1, 1, 1}), parameters,
+             sdk::ceil_div(rows * value_pieces, threads));
+}
+
+template <bool IsRope>
+void turn(Job& job) {
+  const auto views = sdk::Turning::of(job.call, IsRope);
+  Layout layout = Layout::along_last(views.all());
+  layout.most_turns = 1;
+  std::array<std::int64_t, 32> ratios{};
+  long double power = IsRope ? sdk::frequency_ratio(job.call) : 0;
+  for (std::int64_t& fraction : ratios) {
+    fraction = static_cast<std::int64_t>(power < 1 ? static_cast<std::uint64_t>(power * 0x1p64L)
+                                                   : UINT64_MAX);
+    power = power > 0x1p-64L ? power * power : 0;
+  }
+  sweep(job, shaders::rotate, layout, {IsRope ? 1U : 0U}, ratios);
+}
+
+}  // namespace
+
+void add_attention(sdk::Kernels& kernels) {
+  sdk::add_attention_rows(kernels, floats, Job::prepare<attention>, Job::run<attention>);
+  sdk::add_rotation_rows(kernels, Job::run<turn<true>>, Job::run<turn<false>>);
+}
+
+}  // namespace tensoryard::vulkan
