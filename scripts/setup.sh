@@ -42,6 +42,18 @@ fetch_ggml() {
   tar -xzf "build/peers/llama_cpp_python-$llama_cpp_python.tar.gz" -C build/peers
 }
 
+# Sets ggml_vulkan_prefix to GGML_VULKAN_PREFIX, or else to conda-forge's llama.cpp, or to nothing.
+fetch_ggml_vulkan() {
+  ggml_vulkan_prefix=${GGML_VULKAN_PREFIX:-$PWD/build/peers/llama.cpp}
+  [[ -e $ggml_vulkan_prefix/lib/libggml-vulkan.so ]] && return
+  if [[ -z ${GGML_VULKAN_PREFIX:-} ]] && command -v micromamba >/dev/null; then
+    micromamba create -y -q -p "$ggml_vulkan_prefix" -c conda-forge llama.cpp=9222
+  else
+    echo "dev: leaving ggml out; install micromamba, or set GGML_VULKAN_PREFIX to a ggml with Vulkan" >&2
+    ggml_vulkan_prefix=
+  fi
+}
+
 # The first GPU's architecture, as in 90. With no GPU, the one that has every kernel.
 gpu_architecture() {
   local found

@@ -57,7 +57,8 @@ void moe_linear(Job& job) {
   const sdk::View w = job.call.operand(1);
   const std::int64_t slots = job.call.operand(2).count();
   const std::int64_t in_use = std::clamp<std::int64_t>(w.extent(0), 1, slots);
-  const Plan plan = Plan::of(job.features(), in_use, sdk::ceil_div(slots, in_use), w);
+  const Plan plan =
+      Plan::of(job.features(), in_use, sdk::ceil_div(slots, in_use), job.call.operand(0), w);
   const TyTensor x = ready_x(job, plan, job.call.operand(0));
   const TyTensor result = sdk::folded(job.call.result()).value_or(TyTensor{});
   multiply(job, plan, {x, sdk::first_matrix(w), {}, result, route(job, x, plan.rows)});

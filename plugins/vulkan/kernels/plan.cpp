@@ -5,31 +5,29 @@
 namespace tensoryard::vulkan {
 namespace {
 
-Plan vectors(std::uint32_t rows, std::uint32_t own_columns, std::uint32_t teams,
-             std::uint32_t lanes, bool is_rolled) {
-  return {&shaders::multiply_vectors,
-          teams * lanes,
-          rows,
-          teams * own_columns,
-          {rows, own_columns, teams, lanes, is_rolled ? 1U : 0U}};
+using Count = std::uint32_t;
+
+Plan vectors(Count rows, Count own_columns, Count teams, Count lanes, bool is_rolled) {
+  return {.shader = &shaders::multiply_vectors,
+          .threads = teams * lanes,
+          .rows = rows,
+          .columns = teams * own_columns,
+          .constants = {rows, own_columns, teams, lanes, is_rolled ? 1U : 0U}};
 }
 
 /// Lavapipe ends a thread's loops after 65,535 turns in all, and this takes up to three for each k.
-Plan tiles(std::uint32_t rows, std::uint32_t columns, std::uint32_t own_rows,
-           std::uint32_t own_columns) {
-  return {&shaders::multiply_tiles,
-          rows / own_rows * (columns / own_columns),
-          rows,
-          columns,
-          {rows, columns, own_rows, own_columns},
-          8192};
+Plan tiles(Count rows, Count columns, Count own_rows, Count own_columns) {
+  return {.shader = &shaders::multiply_tiles,
+          .threads = rows / own_rows * (columns / own_columns),
+          .rows = rows,
+          .columns = columns,
+          .constants = {rows, columns, own_rows, own_columns},
+          .depth = 8192};
 }
 
 /// A CPU pays most for loads, and for each pipeline that it compiles.
 Plan software_plan(std::int64_t rows, sdk::View w) {
-  Plan plan = rows == 1   ? vectors(1, 4, 1, 8, true)
-              : rows <= 32 ? vectors(4, 4, 1, 8, true)
-                          : tiles(32, 64, 8, 8);
+  Plan plan = rows <= 32 ? vectors(rows == 1 ? 1 : 4, 4, 1, 8, true) : tiles(32, 64, 8, 8);
   if (is_quantized(w.dtype())) {
     plan.x_dtype = f32;
   }
@@ -37,35 +35,70 @@ Plan software_plan(std::int64_t rows, sdk::View w) {
 }
 
 #ifdef TY_VULKAN_MATRICES
-struct Grid {
-  std::uint32_t down, across, deep;
+
+/// As multiply_matrices.comp has them.
+struct Tiling {
+  Count rows, columns, step, down, across, deep, ahead, buffers;
 };
 
-Plan matrices_plan(const Features& features, std::uint32_t rows, std::uint32_t columns,
-                   std::uint32_t step, Grid grid, std::uint32_t ahead) {
-  return {&shaders::multiply_matrices,
-          grid.down * grid.across * grid.deep * features.most_subgroup,
-          rows,
-          columns,
-          {rows, columns, step, grid.down, grid.across, grid.deep, ahead}};
+/// Each tiling here fits in these.
+constexpr int matrices_shared_bytes = 48 << 10;
+constexpr int most_subgroups = 8;
+
+bool suits_matrices(const Features& features, std::int64_t rows, sdk::View w) {
+  return features.has_matrices && features.shared_bytes >= matrices_shared_bytes &&
+         features.most_threads >= most_subgroups * features.most_subgroup && rows > 2 &&
+         w.dtype() != f32;
 }
+
+Plan matrices(const Features& features, const Tiling& tiling) {
+  return {.shader = &shaders::multiply_matrices,
+          .threads = tiling.down * tiling.across * tiling.deep * features.most_subgroup,
+          .rows = tiling.rows,
+          .columns = tiling.columns,
+          .constants = std::bit_cast<decltype(Plan::constants)>(tiling)};
+}
+
+/// The tile is the largest of which there are enough to fill a large GPU.
+Tiling tiling_for(std::int64_t products, std::int64_t rows, std::int64_t columns) {
+  const auto fills = [&](std::int64_t tile_rows, std::int64_t tile_columns) {
+    return rows > tile_rows / 2 &&
+           products * sdk::ceil_div(rows, tile_rows) * sdk::ceil_div(columns, tile_columns) >= 200;
+  };
+  if (fills(128, 128)) {
+    return {128, 128, 64, 2, 4, 1, 1, 1};
+  }
+  if (fills(64, 64)) {
+    return {64, 64, 128, 2, 2, 2, 1, 1};
+  }
+  return {rows > 16 ? 32U : 16U, 32, 256, 1, 1, 4, 1, 1};
+}
+
 #endif
 
 }  // namespace
 
-Plan Plan::of(const Features& features, std::int64_t matrices, std::int64_t rows, sdk::View w) {
-  (void)matrices;
+Plan Plan::of(const Features& features, [[maybe_unused]] std::int64_t products, std::int64_t rows,
+              [[maybe_unused]] sdk::View x, sdk::View w) {
   if (features.is_software) {
     return software_plan(rows, w);
   }
 #ifdef TY_VULKAN_MATRICES
-  if (features.has_matrices && rows > 2 && w.dtype() != f32) {
-    return rows <= 16 ? matrices_plan(features, 16, 32, 256, {1, 1, 8}, 2)
-                      : matrices_plan(features, 128, 128, 64, {2, 4, 1}, 1);
+  if (suits_matrices(features, rows, w)) {
+    Plan plan = matrices(features, tiling_for(products, rows, w.extent(-2)));
+    if (x.dtype() == f32 && rows > 16) {  // every tile of w reads all of x
+      plan.x_dtype = bf16;
+    }
+    return plan;
   }
 #endif
-  return rows <= 8 ? vectors(std::bit_ceil<std::uint32_t>(std::min(rows, 4L)), 4, 4, 32, false)
-                   : tiles(64, 64, 8, 4);
+  if (rows <= 12) {
+    // Unrolled code takes longer to compile than small weights could repay.
+    const bool is_rolled = w.count() < (1 << 20);
+    return vectors(rows <= 2 ? rows : 4, 4, 4, 32, is_rolled);
+  }
+  return rows > 64 && features.shared_bytes >= (32 << 10) ? tiles(128, 64, 8, 8)
+                                                          : tiles(32, 64, 4, 4);
 }
 
 }  // namespace tensoryard::vulkan

@@ -32,7 +32,7 @@ std::uint32_t form_of(sdk::View operand, std::int64_t jump = 0) {
 /// x[..., K] by w[N, K], as one product.
 void multiply_rows(Job& job, sdk::View x, sdk::View w, sdk::View bias) {
   const TyTensor result = sdk::folded(job.call.result()).value_or(TyTensor{});
-  const Plan plan = Plan::of(job.features(), 1, result.shape[0], w);
+  const Plan plan = Plan::of(job.features(), 1, result.shape[0], x, w);
   std::optional<TyTensor> matrix = sdk::folded(x);
   if (!matrix) {
     matrix = sdk::folded(job.copy_as(x, plan.x_dtype.value_or(x.dtype())));
@@ -55,7 +55,7 @@ void matmul(Job& job) {
     multiply_rows(job, a, sdk::first_matrix(w), {});
     return;
   }
-  const Plan plan = Plan::of(job.features(), matrices.count(), a.extent(-2), w);
+  const Plan plan = Plan::of(job.features(), matrices.count(), a.extent(-2), a, w);
   multiply(job, plan, {ready_x(job, plan, a), w, {}, result});
 }
 

@@ -18,6 +18,7 @@ layout(constant_id = 11) const uint DOWN = 1;    // subgroups along the rows,
 layout(constant_id = 12) const uint ACROSS = 1;  // along the columns,
 layout(constant_id = 13) const uint DEEP = 1;    // and along the step
 layout(constant_id = 14) const uint AHEAD = 1;
+layout(constant_id = 15) const uint BUFFERS = 1;
 
 const uint SIDE = 16;
 const uint OWN_DOWN = ROWS / DOWN / SIDE, OWN_ACROSS = COLUMNS / ACROSS / SIDE;  // matrices
@@ -28,7 +29,10 @@ const uint W_TURNS = (COLUMNS * W_RUNS + THREADS - 1) / THREADS;
 
 // The rows of x and then those of w, as octets. An odd pitch keeps rows on different banks.
 const uint PITCH = STEP / 8 + 1;
-shared uvec4 staged[(ROWS + COLUMNS) * PITCH];
+const uint STEP_SIZE = (ROWS + COLUMNS) * PITCH;
+const uint SUMS_SIZE = DEEP * DOWN * SIDE * (COLUMNS / 4 + 1);
+shared uvec4 staged[BUFFERS * STEP_SIZE > SUMS_SIZE ? BUFFERS * STEP_SIZE : SUMS_SIZE];
+uint buffer_start = 0;
 
 #define Sums coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>
 Sums sums[OWN_DOWN * OWN_ACROSS];
@@ -65,7 +69,7 @@ uvec4 to_bf16(mat2x4 values) {
 // operands are turned alike.
 uint place_of(uint row, uint octet) {
   const uint turn = STEP >= 256 ? octet / 8 : octet / 8 * 2;
-  return row * PITCH + (octet & ~3u) + (octet + turn) % 4;
+  return buffer_start + row * PITCH + (octet & ~3u) + (octet + turn) % 4;
 }
 
 void stage_step(uint slot, uint first) {
@@ -122,8 +126,8 @@ void multiply_step() {
   const uint own_column = gl_SubgroupID % ACROSS * (COLUMNS / ACROSS);
   [[unroll]] for (uint slice = 0; slice < STEP / SIDE / DEEP; ++slice) {
     const uint octet = 2 * (slice * DEEP + gl_SubgroupID / (ACROSS * DOWN));
-    const uint x_at = own_row * PITCH + octet;
-    const uint w_at = (ROWS + own_column) * PITCH + octet;
+    const uint x_at = buffer_start + own_row * PITCH + octet;
+    const uint w_at = buffer_start + (ROWS + own_column) * PITCH + octet;
     if (DTYPE == F16) ADD_PRODUCTS(float16_t, x_at, w_at)
     else ADD_PRODUCTS(bfloat16_t, x_at, w_at)
   }
@@ -141,13 +145,13 @@ void finish_strip(uint down) {
     }
   }
   barrier();
-  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < DOWN * SIDE * COLUMNS; item += THREADS) {
-    const uint row = item / COLUMNS, column = item % COLUMNS;
-    float sum = 0;
+  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < DOWN * SIDE * width; item += THREADS) {
+    const uint row = item / width, piece = item % width;
+    vec4 sum = vec4(0);
     [[unroll]] for (uint deep = 0; deep < DEEP; ++deep) {
-      sum += uintBitsToFloat(staged[(deep * DOWN * SIDE + row) * pitch + column / 4][column % 4]);
+      sum += uintBitsToFloat(staged[(deep * DOWN * SIDE + row) * pitch + piece]);
     }
-    finish(row / SIDE * (ROWS / DOWN) + down * SIDE + row % SIDE, column, sum);
+    finish_four(row / SIDE * (ROWS / DOWN) + down * SIDE + row % SIDE, 4 * piece, sum);
   }
   barrier();
 }
@@ -172,8 +176,12 @@ void main() {
       if (is_in_grid()) {
         multiply_step();
       }
-      barrier();
+      if (BUFFERS == 1) {
+        barrier();
+      }
+      buffer_start = BUFFERS == 1 ? 0 : STEP_SIZE - buffer_start;
     }
   }
+  barrier();
   [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) { finish_strip(down); }
 }

@@ -60,29 +60,56 @@ int64_t w_start(uint column) {
   return lines[2].first + (tile.first_column + min(column, tile.columns - 1)) * lines[2].step;
 }
 
+int64_t result_element(uint row, uint column) {
+  const int64_t result_row = IS_ROUTED ? tile.places.of_row[row].slot : tile.first_row + row;
+  return lines[0].first + result_row * columns + tile.first_column + column;
+}
+
 // The dtypes of the bias and the result are parameters, which saves making many pipelines.
+float bias_of(uint column) {
+  const int64_t index = (tile.first_column + column) * bias_step;
+  if (bias_dtype == F32) {
+    return uintBitsToFloat(Bytes4(bias + 4 * index).value);
+  }
+  const Bits bits = Bits(uint(Bytes2(bias + 2 * index).value));
+  return (bias_dtype == F16 ? to_floats(bits, F16) : to_floats(bits, BF16)).x;
+}
+
+Bits result_halves(vec4 sums) {
+  return result_dtype == F16 ? narrowed(sums, F16) : narrowed(sums, BF16);
+}
+
 void finish(uint row, uint column, float sum) {
   if (row >= tile.rows || column >= tile.columns) {
     return;
   }
-  const int64_t result_row = IS_ROUTED ? tile.places.of_row[row].slot : tile.first_row + row;
-  const int64_t at = lines[0].first + result_row * columns + tile.first_column + column;
+  const int64_t at = result_element(row, column);
   if (earlier_sums != 0) {
-    sum += uintBitsToFloat(load_bytes(earlier_sums + 4 * at, 4));
+    sum += uintBitsToFloat(Bytes4(earlier_sums + 4 * at).value);
   }
   if (bias != 0) {
-    const int64_t index = (tile.first_column + column) * bias_step;
-    if (bias_dtype == F32) {
-      sum += uintBitsToFloat(load_bytes(bias + 4 * index, 4));
-    } else {
-      const Bits bits = Bits(load_bytes(bias + 2 * index, 2));
-      sum += (bias_dtype == F16 ? to_floats(bits, F16) : to_floats(bits, BF16)).x;
-    }
+    sum += bias_of(column);
   }
   if (result_dtype == F32) {
-    store_bytes(lines[0].base + 4 * at, 4, floatBitsToUint(sum));
+    Bytes4(lines[0].base + 4 * at).value = floatBitsToUint(sum);
   } else {
-    const Bits bits = result_dtype == F16 ? narrowed(vec4(sum), F16) : narrowed(vec4(sum), BF16);
-    store_bytes(lines[0].base + 2 * at, 2, uint(bits.x));
+    Bytes2(lines[0].base + 2 * at).value = uint16_t(uint(result_halves(vec4(sum)).x));
+  }
+}
+
+// From a column that is a multiple of 4.
+void finish_four(uint row, uint column, vec4 sums) {
+  if ((columns & 3) != 0 || (lines[0].base & 15) != 0 || earlier_sums != 0) {
+    [[dont_unroll]] for (uint at = 0; at < 4; ++at) { finish(row, column + at, sums[at]); }
+  } else if (row < tile.rows && column < tile.columns) {
+    if (bias != 0) {
+      sums += vec4(bias_of(column), bias_of(column + 1), bias_of(column + 2), bias_of(column + 3));
+    }
+    const int64_t at = result_element(row, column);
+    if (result_dtype == F32) {
+      put_four(lines[0].base + 4 * at, 2, encoded(sums, F32));
+    } else {
+      put_four(lines[0].base + 2 * at, 1, result_halves(sums));
+    }
   }
 }

@@ -1,0 +1,3 @@
+#include "contestant.hpp"
+
+std::optional<bench::Contestant> bench::ggml_contestant(const Problem& /*problem*/) { return {}; }
