@@ -74,8 +74,10 @@ struct Panels {
       const int first = std::max(plane, own);
       const int end = std::min(plane + width, own + bits);
       if (((2 * bits) & width) != 0 && first < end) {
-        const int bit = (width * static_cast<int>((2 * row) + (slice / 2))) + first - plane;
-        visit(Field{plane + (bit >> 3), {end - first, bit & 7, first - own}});
+        // Unsigned, so that the compiler sees where two slices share a word.
+        const unsigned bit = (width * ((2 * row) + (slice / 2))) + first - plane;
+        visit(Field{plane + static_cast<int>(bit / 8),
+                    {end - first, static_cast<int>(bit % 8), first - own}});
       }
     }
   }
@@ -139,23 +141,13 @@ struct Panels {
     });
   }
 
-  /// Calls visit(stored, unpacked) for each field of the step's group `index` but its codes.
-  template <class Group, class Visit>
-  TY_DEVICE void each_factor(unsigned row, int index, Group& unpacked, Visit visit) const {
-    using Unit = stored::Bits<formats::UnitOf<Block>>;
-    const unsigned lane = (row % 8 * 4) + (row / 8);
-    auto* const unit = reinterpret_cast<Unit*>(units_ + unit_in_units(lane, index));
-    auto* const scale = reinterpret_cast<std::uint8_t*>(step_ + scale_in_step(lane, index));
-    visit(*unit, unpacked.unit);
-    if constexpr (has_offset_units) {
-      static_assert(sizeof(Unit) == sizeof(Float16));
-      visit(unit[1], unpacked.offset_unit);
-    }
-    if constexpr (has_scales) {
-      visit(*scale, unpacked.scale);
-    }
-    if constexpr (has_offsets) {
-      visit(scale[group_bytes - 1], unpacked.offset);
+  /// Each field of the step's group `index` but its codes.
+  TY_DEVICE void write_factors(unsigned row, unsigned index,
+                               const formats::GroupOf<Block>& from) const {
+    units(row, index) = from.unit | (has_offset_units ? from.offset_unit << 16 : 0);
+    if constexpr (group_bytes != 0) {
+      scales(row, index) =
+          (has_scales ? from.scale : 0) | (has_offsets ? from.offset << offset_shift : 0);
     }
   }
 
@@ -172,11 +164,34 @@ struct Panels {
       });
       sdk::store(&unpacked.quads[4 * slice], from_lanes(quads));
     }
-    each_factor(row, index, unpacked, [](auto stored, std::uint32_t& field) { field = stored; });
+    const std::uint32_t both = units(row, index);
+    unpacked.unit = has_offset_units ? both & 0xffff : both;
+    unpacked.offset_unit = has_offset_units ? both >> 16 : 0;
+    if constexpr (group_bytes != 0) {
+      const std::uint32_t bytes = scales(row, index);
+      unpacked.scale = has_scales ? bytes & 0xff : 0;
+      unpacked.offset = has_offsets ? bytes >> offset_shift : 0;
+    }
     return unpacked;
   }
 
  private:
+  static_assert(!has_offset_units || unit_bytes == 2);
+  static constexpr int offset_shift = has_scales ? 8 : 0;
+
+  // A unit with its offset unit, and a scale with its offset, are each one access.
+  template <int Bytes>
+  TY_DEVICE static auto& bits_at(std::byte* place) {
+    return *reinterpret_cast<stored::Bits<std::array<std::byte, Bytes>>*>(place);
+  }
+  TY_DEVICE static unsigned keeper(unsigned row) { return (row % 8 * 4) + (row / 8); }
+  [[nodiscard]] TY_DEVICE auto& units(unsigned row, unsigned index) const {
+    return bits_at<span_bytes>(units_ + unit_in_units(keeper(row), index));
+  }
+  [[nodiscard]] TY_DEVICE auto& scales(unsigned row, unsigned index) const {
+    return bits_at<group_bytes>(step_ + scale_in_step(keeper(row), index));
+  }
+
   std::byte *step_, *units_;
 };
 

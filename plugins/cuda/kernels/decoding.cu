@@ -16,7 +16,7 @@ namespace {
 constexpr int threads = 128;
 constexpr int run = 32;  // every block is a multiple of it
 constexpr unsigned run_chunks = run / chunk_length;
-constexpr std::int64_t least_strip = 16;  // in spans
+constexpr std::int64_t least_strip = 8;  // in spans
 constexpr std::int64_t most_strips = 64;
 using Results = Floats::With<double>;
 

@@ -53,8 +53,7 @@ __global__ __launch_bounds__(threads) void pack(const __grid_constant__ Repackin
       }
     }
     if (has_step(step)) {  // the groups of a span all write its unit
-      Packed(job.packed.panel(panel), first_step + step)
-          .each_factor(row, index, groups[turn], [](auto& stored, auto field) { stored = field; });
+      Packed(job.packed.panel(panel), first_step + step).write_factors(row, index, groups[turn]);
     }
   }
   __syncthreads();
