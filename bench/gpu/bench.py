@@ -317,9 +317,8 @@ def main() -> None:
         "packed": products(arguments.formats, True),
         "plain": products(arguments.formats, False),
         "models": itertools.chain.from_iterable(
-            bench.products(dtype, shape, MODEL_ROWS, True, False)
+            bench.products("q4_k", shape, MODEL_ROWS, packs=True, looks_up=False)
             for shape in MODEL_SHAPES
-            for dtype in ("q4_k",)
         ),
         "experts": itertools.chain.from_iterable(
             bench.experts(dtype, arguments.experts, arguments.tokens)

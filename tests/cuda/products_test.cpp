@@ -148,9 +148,9 @@ void expect_experts(const Tensor& x, const Tensor& w, const Tensor& ids, const c
   SCOPED_TRACE(to_string(x) + " by " + to_string(w));
   EXPECT_THAT(kernel_for("moe_linear", {x.to(device()), w, ids.to(device())}),
               EndsWith(is("sm_75") ? "dots" : kernel));
-  EXPECT_LT(relative_error(moe_linear(x, w, ids, {.dtype = f32}),
-                           moe_linear(exact(x), exact(w.to(runtime().cpu())), ids)),
-            1e-5);
+  const Tensor sums = moe_linear(x, w, ids, {.dtype = f32});
+  EXPECT_LT(relative_error(sums, moe_linear(exact(x), exact(w.to(runtime().cpu())), ids)), 1e-5);
+  EXPECT_EQ(values(moe_linear(x, w, ids)), values(cast(sums, {.dtype = x.dtype()})));
 }
 
 TEST(Products, ExpertsOf16BitsTakeTheTensorCoresWhenTheyHaveSeveralRows) {
@@ -169,6 +169,12 @@ TEST(Products, ExpertsOf16BitsTakeTheTensorCoresWhenTheyHaveSeveralRows) {
 TEST(Products, ExpertsOf16BitsGoRoundTheRingFromTileToTile) {
   expect_experts(on_host({5, 328}, bf16), on_host({3, 520, 328}, bf16).to(device()),
                  integers({0, 1, 2, 0, 2, 1, 1, 0, 0, 2}, {5, 2}, i32, runtime().cpu()),
+                 is("sm_90") ? "boxes" : "dense");
+}
+
+TEST(Products, ExpertsOf16BitsGoThroughSeveralBandsOfBatches) {
+  const Tensor ids = arange(19, {.dtype = i32, .device = runtime().cpu()}).broadcast_to({2, 19});
+  expect_experts(on_host({2, 8}, bf16), on_host({19, 260, 8}, bf16).to(device()), ids,
                  is("sm_90") ? "boxes" : "dense");
 }
 

@@ -37,6 +37,7 @@ Sorted sorted(Job& job, int batch_rows, Dtype dtype) {
   const Routes routes{.batches = job.take<Batch>(batches),
                       .slots = job.take<std::int64_t>(slots),
                       .starts = sdk::View(starts).base<std::int64_t>(),
+                      .queue = job.take<Queue>(1),
                       .batch_count = batches,
                       .batch_rows = batch_rows};
   auto* const counters = job.take<unsigned>(counters_to_sort(slots, experts));

@@ -11,11 +11,18 @@ struct Batch {
   int rows;
 };
 
+/// For a kernel whose blocks help themselves to tiles.
+struct Queue {
+  unsigned batches;  ///< that have rows. They come first.
+  unsigned taken;    ///< starts as zero
+};
+
 /// The slots of a `moe_linear`, one for each id, sorted by expert. It all lies in device memory.
 struct Routes {
-  Batch* batches = nullptr;  ///< the spare ones come last, and have no rows
+  Batch* batches = nullptr;  ///< the spare ones have no rows
   std::int64_t* slots;       ///< for each sorted row, its row in the result
   std::int64_t* starts;      ///< and where it starts in the storage of the call's x
+  Queue* queue;
   std::int64_t batch_count;
   int batch_rows;  ///< at most
 };

@@ -4,6 +4,9 @@
 // shared memory, which one warp keeps filling. Two groups of four warps each multiply 64 rows of x,
 // if the batch has them. A block takes one tile after another, so the next one's boxes arrive while
 // this one's sums go out.
+//
+// Tiles are handed out in order, to whichever block is free. So those that share rows of w run at
+// the same time, and meet in L2. With fixed shares, the blocks would drift too far apart for that.
 #include "device/hopper.cuh"
 #include "device/linear.cuh"
 #include "kernels/gemm.hpp"
@@ -27,10 +30,16 @@ using Sums = std::array<float, boxes_outputs / 2>;
 /// banks.
 using Tray = std::array<std::array<Vector<float, 4>, 8 + 2>, warp_rows>;
 
+struct Tile {
+  Batch batch;  // with no rows, after the last
+  int first_output;
+};
+
 struct Shared {
   std::array<Box<boxes_outputs>, stages> w;
   std::array<std::array<Box<group_rows>, groups>, stages> x;
   std::array<Tray, warps> trays;
+  std::array<Tile, stages> tiles;  // each comes with its first step
   std::array<ptx::Arrivals, stages> filled, emptied;
 };
 
@@ -38,47 +47,68 @@ struct Product {
   CUtensorMap x, w;  // the latter with all the experts' rows
   Linear linear;
   unsigned parts, steps;
+  bool is_usual;  // the result has the dtype of w, and whole chunks that start on 16 bytes
 };
 
-/// Calls visit(batch, first output) for each of this block's tiles.
-template <class Visit>
-TY_DEVICE void each_tile(const Product& product, Visit visit) {
+/// A band of batches goes through the parts of w together, and then the next band does.
+TY_DEVICE Tile tile_at(const Product& product, unsigned index) {
+  constexpr unsigned band = 16;
   const Routes& routes = product.linear.routes;
-  TY_KEEP_LOOP for (unsigned tile = blockIdx.x; tile / product.parts < routes.batch_count;
-                    tile += gridDim.x) {
-    const Batch batch = routes.batches[tile / product.parts];
-    if (uniform(batch.rows) == 0) {
-      return;  // the spare batches come last
+  const unsigned batches = routes.queue->batches;
+  if (index >= batches * product.parts) {
+    return {};
+  }
+  const unsigned first = index / product.parts / band * band;
+  const unsigned width = std::min(batches - first, +band);
+  const unsigned within = index - (first * product.parts);
+  return {routes.batches[first + (within % width)],
+          static_cast<int>(within / width * boxes_outputs)};
+}
+
+TY_DEVICE void request(const Product& product, Shared& shared, unsigned stage, const Tile& tile,
+                       unsigned step) {
+  const auto column = static_cast<int>(step * step_columns);
+  const auto w_row =
+      static_cast<int>(tile.batch.expert * product.linear.outputs) + tile.first_output;
+  ptx::Arrivals& filled = shared.filled[stage];
+  ptx::copy_box(product.w, w_row, column, &shared.w[stage], sizeof shared.w[0], filled);
+  TY_UNROLLED for (int group = 0; group < groups; ++group) {
+    if (group * group_rows < tile.batch.rows) {
+      ptx::copy_box(product.x, static_cast<int>(tile.batch.first_row) + (group * group_rows),
+                    column, &shared.x[stage][group], sizeof shared.x[0][0], filled);
+    } else {
+      ptx::arrive(filled);
     }
-    visit(batch, static_cast<int>(tile % product.parts * boxes_outputs));
   }
 }
 
 TY_DEVICE void fill_ring(const Product& product, Shared& shared) {
   unsigned turn = 0;
-  each_tile(product, [&](const Batch& batch, int first_output) {
-    const int w_row = static_cast<int>(batch.expert * product.linear.outputs) + first_output;
+  unsigned index = blockIdx.x;
+  TY_KEEP_LOOP while (true) {
+    const Tile tile = tile_at(product, index);
     TY_KEEP_LOOP for (unsigned step = 0; step < product.steps; ++step, ++turn) {
       const unsigned stage = turn % stages;
-      const auto column = static_cast<int>(step * step_columns);
       if (turn >= stages) {
         ptx::await_round(shared.emptied[stage], (turn / stages) - 1);
       }
-      ptx::Arrivals& filled = shared.filled[stage];
-      ptx::copy_box(product.w, w_row, column, &shared.w[stage], sizeof shared.w[0], filled);
-      TY_UNROLLED for (int group = 0; group < groups; ++group) {
-        if (group * group_rows < batch.rows) {
-          ptx::copy_box(product.x, static_cast<int>(batch.first_row) + (group * group_rows), column,
-                        &shared.x[stage][group], sizeof shared.x[0][0], filled);
-        } else {
-          ptx::arrive(filled);
-        }
+      if (step == 0 && threadIdx.x == 0) {
+        shared.tiles[stage] = tile;
       }
+      __syncwarp();
+      if (tile.batch.rows == 0) {
+        TY_UNROLLED for (int box = 0; box <= groups; ++box) { ptx::arrive(shared.filled[stage]); }
+        return;
+      }
+      request(product, shared, stage, tile, step);
     }
-  });
+    index = uniform(threadIdx.x == 0 ? gridDim.x + atomicAdd(&product.linear.routes.queue->taken, 1)
+                                     : 0);
+  }
 }
 
 /// `slots` are the result's rows for this lane's two, or negative for none.
+template <class Results>
 TY_DEVICE void write_out(const Linear& job, const Sums& sums, Tray& tray,
                          const std::array<int, 2>& slots, int first_output) {
   const unsigned g = threadIdx.x / 4;
@@ -90,12 +120,18 @@ TY_DEVICE void write_out(const Linear& job, const Sums& sums, Tray& tray,
     }
     __syncwarp();
     const Piece piece = Piece::at(first_output + first + (t * chunk_length), job.outputs);
-    TY_KEEP_LOOP for (unsigned half = 0; half < 2; ++half) {
+    const auto write_row = [&](unsigned half) {
       if (const int slot = half == 0 ? slots[0] : slots[1]; slot >= 0) {
         const auto& row = tray[g + (8 * half)];
-        store<Floats>(job.result.moved(slot * job.result_pitch), piece,
-                      sdk::bits_as<Chunk<float>>(std::array{row[2 * t], row[(2 * t) + 1]}));
+        store<Results>(job.result.moved(slot * job.result_pitch), piece,
+                       sdk::bits_as<Chunk<float>>(std::array{row[2 * t], row[(2 * t) + 1]}));
       }
+    };
+    if constexpr (Results::is_aligned) {
+      write_row(0);
+      write_row(1);
+    } else {
+      TY_KEEP_LOOP for (unsigned half = 0; half < 2; ++half) { write_row(half); }
     }
     __syncwarp();
   }
@@ -105,14 +141,21 @@ template <class T>
 TY_DEVICE void empty_ring(const Product& product, Shared& shared, unsigned warp) {
   const unsigned group = warp / group_warps;
   unsigned turn = 0;
-  each_tile(product, [&](const Batch& batch, int first_output) {
+  TY_KEEP_LOOP while (true) {
+    ptx::await_round(shared.filled[turn % stages], turn / stages);
+    const auto [batch, first_output] = shared.tiles[turn % stages];
+    const int rows = uniform(batch.rows);
+    if (rows == 0) {
+      return;
+    }
+    __syncwarp();  // all lanes have the tile before one of them gives its stage back
     const unsigned end = turn + product.steps;
-    if (static_cast<int>(group * group_rows) >= uniform(batch.rows)) {
+    if (static_cast<int>(group * group_rows) >= rows) {
       TY_KEEP_LOOP for (; turn != end; ++turn) {
         ptx::await_round(shared.filled[turn % stages], turn / stages);
         ptx::arrive(shared.emptied[turn % stages]);
       }
-      return;
+      continue;
     }
     std::array<int, 2> slots;
     TY_UNROLLED for (int half = 0; half < 2; ++half) {
@@ -125,19 +168,23 @@ TY_DEVICE void empty_ring(const Product& product, Shared& shared, unsigned warp)
     ptx::pin(sums);
     const auto start_step = [&] {
       const unsigned stage = turn % stages;
-      ptx::await_round(shared.filled[stage], turn++ / stages);
+      ptx::await_round(shared.filled[stage], turn / stages);
       ptx::start_box_products<T>(sums, &shared.x[stage][group], &shared.w[stage]);
     };
     start_step();
-    TY_KEEP_LOOP while (turn != end) {
+    TY_KEEP_LOOP while (++turn != end) {
       start_step();
       ptx::await_products<1>(sums);
-      ptx::arrive(shared.emptied[(turn - 2) % stages]);
+      ptx::arrive(shared.emptied[(turn - 1) % stages]);
     }
     ptx::await_products<0>(sums);
     ptx::arrive(shared.emptied[(turn - 1) % stages]);
-    write_out(product.linear, sums, shared.trays[warp], slots, first_output);
-  });
+    if (product.is_usual) {  // the tensor cores wait meanwhile, so it should not branch
+      write_out<Aligned<Among<T>>>(product.linear, sums, shared.trays[warp], slots, first_output);
+    } else {
+      write_out<Floats>(product.linear, sums, shared.trays[warp], slots, first_output);
+    }
+  }
 }
 
 template <class T>
@@ -171,6 +218,8 @@ void multiply_boxes(const sdk::Call& call, const Factors& factors) {
   if (job.blocks(parts) > INT32_MAX) {
     throw sdk::Failure(TY_FAILED, "the call needs more than 2^31 - 1 tiles");
   }
+  const bool is_usual = job.result.dtype == job.w.dtype && job.outputs % chunk_length == 0 &&
+                        reinterpret_cast<std::uintptr_t>(job.result.first) % 16 == 0;
   const int processors = device_of(call).properties.processors;
   launch(call, job.w.dtype == f16 ? multiply<Float16> : multiply<Bfloat16>,
          {.blocks = std::min<std::int64_t>(job.blocks(parts), processors),
@@ -179,7 +228,7 @@ void multiply_boxes(const sdk::Call& call, const Factors& factors) {
           .shared_bytes = sizeof(Shared)},
          {boxes_of(factors.x, group_rows), boxes_of(as_matrix(factors.w), boxes_outputs), job,
           static_cast<unsigned>(parts),
-          static_cast<unsigned>(sdk::ceil_div(job.depth, step_columns))});
+          static_cast<unsigned>(sdk::ceil_div(job.depth, step_columns)), is_usual});
 }
 
 }  // namespace tensoryard::cuda

@@ -106,6 +106,9 @@ TY_DEVICE void plan(const Sorting& job, Counter* counters) {
           static_cast<int>(std::min(rows - (index * most), most))};
     }
   }
+  if (thread_item() == 0) {
+    *job.routes.queue = {.batches = taken[1]};
+  }
   for (std::int64_t spare = taken[1] + thread_item(); spare < job.routes.batch_count;
        spare += gridDim.x * blockDim.x) {
     job.routes.batches[spare] = {};

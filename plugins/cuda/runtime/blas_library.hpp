@@ -19,8 +19,8 @@ class BlasLibrary {
   void* library_ = open();
 
  public:
-#define TY_FIND(function) reinterpret_cast<decltype(function)*>(find(#function))
-#define TY_FUNCTION(name, function) decltype(function)* const name = TY_FIND(function)
+#define TY_FUNCTION(name, function) \
+  decltype(function)* const name = reinterpret_cast<decltype(function)*>(find(#function))
   TY_FUNCTION(create, cublasLtCreate);
   TY_FUNCTION(destroy, cublasLtDestroy);
   TY_FUNCTION(status_text, cublasLtGetStatusString);
@@ -34,7 +34,6 @@ class BlasLibrary {
   TY_FUNCTION(choose, cublasLtMatmulAlgoGetHeuristic);
   TY_FUNCTION(multiply, cublasLtMatmul);
 #undef TY_FUNCTION
-#undef TY_FIND
 };
 
 }  // namespace tensoryard::cuda
