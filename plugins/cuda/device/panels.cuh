@@ -6,8 +6,9 @@
 // g + 8, g + 16 and g + 24, a quad from each of the step's four slices of 16 columns: the codes at
 // 2t, 2t + 1, 2t + 8 and 2t + 9.
 //
-// A code is split over planes of 8, 4, 2 and 1 bits. In each plane a quad's bits lie at the same
-// place in the four bytes of a word.
+// The codes of an even slice and the next are joined two by two, and split over planes of 16, 8, 4
+// and 2 bits. So at least half of all codes lie in one piece. In each plane a quad's bits lie at
+// the same place in the four bytes of a word.
 //
 //   panel    stretches, each of one step, or of as many as share a unit
 //   stretch  its steps; then each lane's units, each followed by its offset unit
@@ -64,14 +65,19 @@ struct Panels {
     formats::Bits bits;
   };
 
-  /// Calls visit(field) for each plane. `row` counts the lane's four.
+  /// Calls visit(field) for each plane that has some of the quad. `row` counts the lane's four.
   template <class Visit>
-  TY_DEVICE static void each_field(int row, int slice, Visit visit) {
-    TY_UNROLL for (int width = 8; width > 0; width /= 2) {
-      if ((bits & width) != 0) {
-        const int position = bits & -(2 * width);
-        const int bit = width * ((row * step_slices) + slice);
-        visit(Field{(2 * position) + (bit >> 3), {width, bit & 7, position}});
+  TY_DEVICE static void each_field(unsigned row, unsigned slice, Visit visit) {
+    const int own = slice % 2 == 0 ? 0 : bits;  // where the code starts, among the joined bits
+    TY_UNROLLED for (int width = 16; width > 1; width /= 2) {
+      const int plane = (2 * bits) & -(2 * width);
+      const int first = std::max(plane, own);
+      const int end = std::min(plane + width, own + bits);
+      if (((2 * bits) & width) != 0 && first < end) {
+        // Unsigned, so that the compiler sees where two slices share a word.
+        const unsigned bit = (width * ((2 * row) + (slice / 2))) + first - plane;
+        visit(Field{plane + static_cast<int>(bit / 8),
+                    {end - first, static_cast<int>(bit % 8), first - own}});
       }
     }
   }
@@ -116,7 +122,7 @@ struct Panels {
   /// Calls visit<count>(first) for each piece of a lane's words.
   template <class Visit>
   TY_DEVICE static void each_piece(Visit visit) {
-    TY_UNROLL for (int first = 0; first + 4 <= code_words; first += 4) {
+    TY_UNROLLED for (int first = 0; first + 4 <= code_words; first += 4) {
       visit.template operator()<4>(first);
     }
     if constexpr (bits % 2 != 0) {
@@ -135,32 +141,22 @@ struct Panels {
     });
   }
 
-  /// Calls visit(stored, unpacked) for each field of the step's group `index` but its codes.
-  template <class Group, class Visit>
-  TY_DEVICE void each_factor(unsigned row, int index, Group& unpacked, Visit visit) const {
-    using Unit = stored::Bits<formats::UnitOf<Block>>;
-    const unsigned lane = (row % 8 * 4) + (row / 8);
-    auto* const unit = reinterpret_cast<Unit*>(units_ + unit_in_units(lane, index));
-    auto* const scale = reinterpret_cast<std::uint8_t*>(step_ + scale_in_step(lane, index));
-    visit(*unit, unpacked.unit);
-    if constexpr (has_offset_units) {
-      static_assert(sizeof(Unit) == sizeof(Float16));
-      visit(unit[1], unpacked.offset_unit);
-    }
-    if constexpr (has_scales) {
-      visit(*scale, unpacked.scale);
-    }
-    if constexpr (has_offsets) {
-      visit(scale[group_bytes - 1], unpacked.offset);
+  /// Each field of the step's group `index` but its codes.
+  TY_DEVICE void write_factors(unsigned row, unsigned index,
+                               const formats::GroupOf<Block>& from) const {
+    units(row, index) = from.unit | (has_offset_units ? from.offset_unit << 16 : 0);
+    if constexpr (group_bytes != 0) {
+      scales(row, index) =
+          (has_scales ? from.scale : 0) | (has_offsets ? from.offset << offset_shift : 0);
     }
   }
 
   [[nodiscard]] TY_DEVICE formats::GroupOf<Block> read(unsigned row, unsigned index) const {
     formats::GroupOf<Block> unpacked;
-    TY_UNROLL for (int slice = 0; slice < group_slices; ++slice) {
+    TY_UNROLLED for (int slice = 0; slice < group_slices; ++slice) {
       Slice quads{};
       each_field(row / 8, (index % step_groups * group_slices) + slice, [&](Field field) {
-        TY_UNROLL for (int t = 0; t < 4; ++t) {
+        TY_UNROLLED for (int t = 0; t < 4; ++t) {
           const std::byte* const word = step_ + word_in_step((row % 8 * 4) + t, field.word);
           quads[t] |=
               field.bits.read(*reinterpret_cast<const std::uint32_t*>(word), formats::each_byte);
@@ -168,11 +164,34 @@ struct Panels {
       });
       sdk::store(&unpacked.quads[4 * slice], from_lanes(quads));
     }
-    each_factor(row, index, unpacked, [](auto stored, std::uint32_t& field) { field = stored; });
+    const std::uint32_t both = units(row, index);
+    unpacked.unit = has_offset_units ? both & 0xffff : both;
+    unpacked.offset_unit = has_offset_units ? both >> 16 : 0;
+    if constexpr (group_bytes != 0) {
+      const std::uint32_t bytes = scales(row, index);
+      unpacked.scale = has_scales ? bytes & 0xff : 0;
+      unpacked.offset = has_offsets ? bytes >> offset_shift : 0;
+    }
     return unpacked;
   }
 
  private:
+  static_assert(!has_offset_units || unit_bytes == 2);
+  static constexpr int offset_shift = has_scales ? 8 : 0;
+
+  // A unit with its offset unit, and a scale with its offset, are each one access.
+  template <int Bytes>
+  TY_DEVICE static auto& bits_at(std::byte* place) {
+    return *reinterpret_cast<stored::Bits<std::array<std::byte, Bytes>>*>(place);
+  }
+  TY_DEVICE static unsigned keeper(unsigned row) { return (row % 8 * 4) + (row / 8); }
+  [[nodiscard]] TY_DEVICE auto& units(unsigned row, unsigned index) const {
+    return bits_at<span_bytes>(units_ + unit_in_units(keeper(row), index));
+  }
+  [[nodiscard]] TY_DEVICE auto& scales(unsigned row, unsigned index) const {
+    return bits_at<group_bytes>(step_ + scale_in_step(keeper(row), index));
+  }
+
   std::byte *step_, *units_;
 };
 
