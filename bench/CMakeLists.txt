@@ -4,34 +4,47 @@ set(TORCH_ROOT "" CACHE PATH "The folder of Python's torch package; without it, 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
-add_custom_target(contestants)
-function(add_contestant name)
-  add_library(bench_${name} MODULE EXCLUDE_FROM_ALL contestants/${name}.cpp contestants/entry.cpp)
-  target_link_libraries(bench_${name} PRIVATE ${ARGN})
-  add_dependencies(contestants bench_${name})
+include(ExternalProject)
+
+# Makes libbench_<name><suffix>.so, as part of the target contestants<suffix>.
+function(add_contestant name suffix)
+  add_library(bench_${name}${suffix} MODULE EXCLUDE_FROM_ALL contestants/${name}.cpp contestants/entry.cpp)
+  target_link_libraries(bench_${name}${suffix} PRIVATE ${ARGN})
+  add_dependencies(contestants${suffix} bench_${name}${suffix})
 endfunction()
 
-add_contestant(tensoryard tensoryard::tensoryard)
-add_dependencies(bench_tensoryard tensoryard_cpu)
+# The contestants that are compiled for one CPU. Further arguments are ggml's options for it.
+function(add_contestants_for suffix architecture)
+  add_custom_target(contestants${suffix})
 
-add_contestant(ceilings Threads::Threads)
-target_compile_options(bench_ceilings PRIVATE -march=native -ffp-contract=fast)
+  add_contestant(tensoryard "${suffix}" tensoryard::tensoryard)
+  add_dependencies(bench_tensoryard${suffix} tensoryard_cpu)
 
-# As llama.cpp builds it: for this CPU, with OpenMP, llamafile's kernels and repacking.
-include(ExternalProject)
-set(ggml_prefix ${CMAKE_CURRENT_BINARY_DIR}/ggml)
-file(WRITE ${ggml_prefix}/wrapper/CMakeLists.txt
-  "cmake_minimum_required(VERSION 3.22)\nproject(wrapper C CXX)\nadd_subdirectory(\"${GGML_SOURCE}\" ggml)\n")
-set(ggml_libraries ${ggml_prefix}/lib/libggml-cpu.so ${ggml_prefix}/lib/libggml-base.so)
-ExternalProject_Add(ggml SOURCE_DIR ${ggml_prefix}/wrapper PREFIX ${ggml_prefix} EXCLUDE_FROM_ALL ON
-  CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON -DGGML_NATIVE=ON -DGGML_LLAMAFILE=ON
-             -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=${ggml_prefix}/lib --log-level=ERROR
-  INSTALL_COMMAND "" BUILD_BYPRODUCTS ${ggml_libraries})
-add_contestant(ggml ${ggml_libraries} Boost::headers)
-target_include_directories(bench_ggml SYSTEM PRIVATE ${GGML_SOURCE}/include)
-add_dependencies(bench_ggml ggml)
+  add_contestant(ceilings "${suffix}" Threads::Threads)
+  target_compile_options(bench_ceilings${suffix} PRIVATE -march=${architecture} -ffp-contract=fast)
+
+  # As llama.cpp builds it: with OpenMP, llamafile's kernels and repacking.
+  set(prefix ${CMAKE_CURRENT_BINARY_DIR}/ggml${suffix})
+  file(WRITE ${prefix}/wrapper/CMakeLists.txt
+    "cmake_minimum_required(VERSION 3.22)\nproject(wrapper C CXX)\nadd_subdirectory(\"${GGML_SOURCE}\" ggml)\n")
+  set(libraries ${prefix}/lib/libggml-cpu.so ${prefix}/lib/libggml-base.so)
+  ExternalProject_Add(ggml${suffix} SOURCE_DIR ${prefix}/wrapper PREFIX ${prefix} EXCLUDE_FROM_ALL ON
+    CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON ${ARGN} -DGGML_LLAMAFILE=ON
+               -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=${prefix}/lib --log-level=ERROR
+    INSTALL_COMMAND "" BUILD_BYPRODUCTS ${libraries})
+  add_contestant(ggml "${suffix}" ${libraries} Boost::headers)
+  target_include_directories(bench_ggml${suffix} SYSTEM PRIVATE ${GGML_SOURCE}/include)
+  add_dependencies(bench_ggml${suffix} ggml${suffix})
+endfunction()
+
+add_contestants_for("" native -DGGML_NATIVE=ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_contestants_for(_avx2 haswell -DGGML_NATIVE=OFF -DGGML_SSE42=ON -DGGML_AVX=ON -DGGML_AVX2=ON
+                      -DGGML_BMI2=ON -DGGML_FMA=ON -DGGML_F16C=ON)
+  target_compile_definitions(bench_tensoryard_avx2 PRIVATE TY_BENCH_ISA="avx2")
+endif()
 
 if(TORCH_ROOT)
-  add_contestant(libtorch ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.so)
+  add_contestant(libtorch "" ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.so)
   target_include_directories(bench_libtorch SYSTEM PRIVATE ${TORCH_ROOT}/include)
 endif()

@@ -46,9 +46,15 @@ class _Operand(ctypes.Structure):
     )
 
 
+class Build:
+    """Which build of the libraries to load: the one for this CPU, or "_avx2"."""
+
+    suffix = ""
+
+
 @functools.cache
 def library(name: str) -> ctypes.CDLL:
-    loaded = ctypes.CDLL(str(LIBRARIES / f"libbench_{name}.so"))
+    loaded = ctypes.CDLL(str(LIBRARIES / f"libbench_{name}{Build.suffix}.so"))
     loaded.work_make.restype = ctypes.c_void_p
     loaded.work_seconds.restype = ctypes.c_double
     return loaded

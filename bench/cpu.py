@@ -13,6 +13,7 @@ import torch
 
 from bench.contestants import (
     THREADS,
+    Build,
     Contestant,
     Native,
     Operand,
@@ -24,6 +25,7 @@ from bench.contestants import (
 from bench.weights import DENSE, GRIDS_AND_TERNARIES, QUANTIZABLE, decoded, quantized_by, weights_in
 
 FORMATS = ["q4_0", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4", "bf16"]
+AGAINST_GGML = ["linear", "embedding", "quantize"]
 VIDEO_SHAPES = [(1, 1, 4096), (1, 126, 2048), (2, 1536, 4096)]
 ROTATED_BYTES = 400e6
 CEILING_WORK = {
@@ -99,7 +101,7 @@ class Benchmarks:
             for variant in variants[name]
             if (work := Native(name, "linear", [Operand.dense(x), weights], variant, copies))
         }
-        if is_dense:
+        if is_dense and not self.options.avx2:
             turns, narrow = (
                 itertools.cycle([weights.data.clone() for _ in range(copies)]),
                 x.to(weights.data.dtype),
@@ -290,8 +292,8 @@ class Benchmarks:
 
 
 def main() -> None:
-    sections = ["linear", "embedding", "quantize", "ada_values", "norm_modulate", "add", "idle"]
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    sections = [*AGAINST_GGML, "ada_values", "norm_modulate", "add", "idle"]
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument(
         "--formats",
@@ -303,7 +305,15 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", type=int, default=[1, 4, 16, 64, 512], metavar="M")
     parser.add_argument("--shape", nargs=2, type=int, default=[4096, 4096], metavar=("N", "K"))
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument(
+        "--avx2",
+        action="store_true",
+        help="hold Tensoryard, ggml and the ceilings to AVX2, and leave PyTorch out",
+    )
     options = parser.parse_args()
+    if options.avx2:
+        Build.suffix = "_avx2"
+        options.only = [each for each in options.only if each in AGAINST_GGML]
 
     torch.manual_seed(0)
     torch.set_num_threads(THREADS)

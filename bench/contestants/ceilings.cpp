@@ -1,5 +1,6 @@
 // What the machine can do at best, on all threads. This file is compiled for the CPU that builds
-// it. A call moves `call_bytes` or does `call_operations`, as bench/cpu.py also has them.
+// it, or for AVX2. A call moves `call_bytes` or does `call_operations`, as bench/cpu.py also has
+// them.
 #include <sys/mman.h>
 
 #include <cstring>
@@ -93,6 +94,14 @@ std::unique_ptr<Work> arithmetic_work(int threads, int per_lane, auto instructio
     return sum;                                            \
   }
 
+/// AVX2 multiplies and adds in two instructions.
+#define TY_TWO_INSTRUCTIONS(multiply, add)                                                         \
+  [](Vector sum, Vector x) {                                                                       \
+    Vector product;                                                                                \
+    asm volatile(multiply " %2, %2, %1\n" add " %1, %0, %0" : "+v"(sum), "=&v"(product) : "v"(x)); \
+    return sum;                                                                                    \
+  }
+
 }  // namespace
 
 std::unique_ptr<Work> make_work(const Task& task) {
@@ -105,6 +114,13 @@ std::unique_ptr<Work> make_work(const Task& task) {
   }
   if (task.op == "int16") {
     return arithmetic_work(task.threads, 4, TY_INSTRUCTION("vpdpwssd"));
+  }
+#elif defined(__AVX2__)
+  if (task.op == "int8") {
+    return arithmetic_work(task.threads, 8, TY_TWO_INSTRUCTIONS("vpmaddubsw", "vpaddw"));
+  }
+  if (task.op == "int16") {
+    return arithmetic_work(task.threads, 4, TY_TWO_INSTRUCTIONS("vpmaddwd", "vpaddd"));
   }
 #endif
 #ifdef __AVX512BF16__

@@ -12,6 +12,9 @@ const ty::Runtime& runtime(int threads) {
   static const ty::Runtime shared = [&] {
     ty::Config config = ty::Config::from_environment();
     config.threads = threads;
+#ifdef TY_BENCH_ISA
+    config.backend["cpu"]["isa"] = TY_BENCH_ISA;
+#endif
     return ty::Runtime(config);
   }();
   return shared;
