@@ -28,6 +28,14 @@ class Reader {
     }
   }
 
+  /// Fetches the first lines of a later read, which the CPU's own prefetcher cannot foresee.
+  void expect(int64_t first) const {
+    const std::byte* const start = view_.at(first);
+    for (int64_t line = 0; packer_ == nullptr && line < 8; ++line) {
+      __builtin_prefetch(start + (64 * line));
+    }
+  }
+
  private:
   static constexpr int64_t widest_window = 1024;
 
@@ -138,23 +146,29 @@ void embedding(const Call& call, const ReadingTools& tools) {
   const Reader reader(table, tools);
   const auto walk = sdk::walk(ids, out);
   const int64_t width = table.extent(1);
-  call.parallel_ranges(
-      walk.count(), sdk::ceil_div(4 * elements_per_task, width),
-      [&](int64_t first, int64_t end, int /*worker*/) {
-        walk.runs(first, end, [&](const auto& at, int64_t length) {
-          std::array<int64_t, 64> rows;
-          for (int64_t index = 0; index < length; ++index) {
-            if (index % std::ssize(rows) == 0) {
-              tools.convert(Run{ids.at(at[0]), ids.dtype(), walk.steps()[0]}.after(index),
-                            {reinterpret_cast<std::byte*>(rows.data()), i64},
-                            std::min(std::ssize(rows), length - index));
-            }
-            reader.read(table.offset() + (rows[index % std::ssize(rows)] * table.stride(0)),
-                        table.stride(1), width,
-                        {out.at(at[1] + (index * walk.steps()[1])), out.dtype(), out.stride(-1)});
-          }
-        });
-      });
+  call.parallel_ranges(walk.count(), sdk::ceil_div(elements_per_task, width),
+                       [&](int64_t first, int64_t end, int /*worker*/) {
+                         walk.runs(first, end, [&](const auto& at, int64_t length) {
+                           std::array<int64_t, 64> rows;
+                           const auto start_of = [&](int64_t index) {
+                             return table.offset() + (rows[index] * table.stride(0));
+                           };
+                           for (int64_t done = 0; done < length; done += std::ssize(rows)) {
+                             const int64_t count = std::min(std::ssize(rows), length - done);
+                             tools.convert(
+                                 Run{ids.at(at[0]), ids.dtype(), walk.steps()[0]}.after(done),
+                                 {reinterpret_cast<std::byte*>(rows.data()), i64}, count);
+                             for (int64_t index = 0; index < count; ++index) {
+                               if (index + 1 < count) {
+                                 reader.expect(start_of(index + 1));
+                               }
+                               reader.read(start_of(index), table.stride(1), width,
+                                           {out.at(at[1] + ((done + index) * walk.steps()[1])),
+                                            out.dtype(), out.stride(-1)});
+                             }
+                           }
+                         });
+                       });
 }
 
 void concat(const Call& call, const ReadingTools& tools) {

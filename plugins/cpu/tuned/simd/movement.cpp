@@ -43,11 +43,17 @@ void convert(const Run& from, const Run& to, int64_t count) {
     convert_any(from, to, count);
     return;
   }
-  const Strip in{from.data, from.dtype};
-  const Strip out{to.data, to.dtype};
-  for_pairs(count, [&](int64_t index, auto part) TY_LAMBDA {
-    AnyFloat::write(AnyFloat::read(in, index, part), out, index, part);
-  });
+  const auto loop = [&](const Strip& in, const Strip& out) TY_LAMBDA {
+    for_pairs(count, [&](int64_t index, auto part) TY_LAMBDA {
+      AnyFloat::write(AnyFloat::read(in, index, part), out, index, part);
+    });
+  };
+  // The commonest cast has so little to do that looking at the dtypes would show.
+  if (from.dtype == bf16 && to.dtype == f32) {
+    loop({from.data, bf16}, {to.data, f32});
+  } else {
+    loop({from.data, from.dtype}, {to.data, to.dtype});
+  }
 }
 
 Decode decoder_for(Dtype dtype) {
