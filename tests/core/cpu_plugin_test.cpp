@@ -26,6 +26,45 @@ TEST(CpuPlugin, ProductsSpanSeveralBandsAndPieces) {
        "matmul f32[2,13,2100] bf16[2,2100,40]"});
 }
 
+TEST(CpuPlugin, TheFirstTileRunsWhileWeightsAreWidened) {
+  expect_agreement({"linear f32[13,2304] q4_k[40,2304].packed bias=f32[40]",
+                    "linear f32[17,32] iq4_nl[64,32].packed",
+                    "linear f32[14,512] q3_k[80,512].packed",
+                    "linear f32[18,2592] q5_1[70,2592] bias=f32[70]",
+                    "linear f32[20,0] q4_0[70,0] bias=f32[70]"});
+}
+
+TEST(CpuPlugin, AFewRowsReadPlainWeightsInPlace) {
+  expect_agreement(
+      {"linear f32[1,16448] q8_0[19,16448] bias=f32[19]", "linear f32[1,64] q8_0[70,96][::-2,32:]",
+       "linear f32[2,75] f32[35,75] bias=f32[35]", "linear f32[4,16400] f16[7,16400]"});
+}
+
+TEST(CpuPlugin, ProductsGiveTheSameBitsHoweverRowsAreShared) {
+  const auto with = [](const char* config, Precision precision) {
+    const Device cpu = late_runtime(config).cpu();
+    return values(linear(normal({70, 2560}, f32, cpu), normal({64, 2560}, q4_k, cpu),
+                         {.precision = precision}));
+  };
+  for (const Precision precision : {Precision::accurate, Precision::fast}) {
+    EXPECT_EQ(with("threads = 1", precision), with("threads = 7", precision));
+  }
+}
+
+TEST(CpuPlugin, FastHoldsForHugeActivationsAndForAnyNumberOfSteps) {
+  const Device cpu = runtime().cpu();
+  for (const float size : {1.0F, 0x1p119F}) {
+    for (const int depth : {32, 64, 128, 160, 544, 1056}) {
+      const Tensor x = normal({5, depth}, f32, cpu) * size;
+      const Tensor w = quantize(normal({256, depth}, f32, cpu) * 0.01, {.dtype = q8_0});
+      EXPECT_LT(relative_error(linear(x, pack(w), {.precision = Precision::fast}),
+                               linear(x, w, {.dtype = f64})),
+                1e-2)
+          << size << " " << depth;
+    }
+  }
+}
+
 TEST(CpuPlugin, ExpertsSplitIntoGroupsOfRowsAndRangesOfColumns) {
   expect_agreement({"moe_linear f32[350,32] q4_0[2,20,32].packed i32[350,2]",
                     "moe_linear bf16[30,256] q4_k[3,386,256].packed u8[30,2]",

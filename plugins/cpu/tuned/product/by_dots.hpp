@@ -9,7 +9,8 @@ class ByDots {
  public:
   static bool suits(const Problem& problem, const ProductTools& tools) {
     return tools.dots != nullptr && !problem.w.is_packed() && problem.depth_stride == 1 &&
-           problem.depth > 0 && (problem.rows <= most_dot_rows || problem.columns <= 2);
+           problem.depth > 0 && (problem.rows <= most_dot_rows || problem.columns <= 2) &&
+           (*tools.dots)[std::min<int64_t>(problem.rows, most_dot_rows) - 1] != nullptr;
   }
 
   ByDots(const Call& call, const Problem& problem, const ProductTools& tools)
@@ -47,31 +48,26 @@ class ByDots {
   }
 
  private:
-  static constexpr int64_t width = 16;
+  static constexpr int64_t width = dot_width;
   static constexpr int64_t piece_depth = 16384;  // keeps each lane's sum short
 
   void do_strip(const float* staged, int64_t batch, int64_t top, int64_t left) const {
     const int64_t rows = std::min<int64_t>(most_dot_rows, problem_.rows - top);
     const int64_t columns = std::min(width, problem_.columns - left);
     const int64_t first_row = (batch * problem_.rows) + top;
-    std::array<std::array<float, width>, most_dot_rows> sums{};
-    problem_.read_bias(left, columns, sums[0].data(), tools_.convert);
-    sums.fill(sums[0]);
-    const int64_t row_bytes = byte_size(problem_.w.dtype(), problem_.column_stride);
+    std::array<float, most_dot_rows * width> sums{};
+    problem_.read_bias(left, columns, sums.data(), tools_.convert);
+    for (int64_t row = 1; row < rows; ++row) {
+      std::copy_n(sums.data(), width, &sums[row * width]);
+    }
     for (int64_t k = 0; k < problem_.depth; k += piece_depth) {
-      const std::byte* const weights = problem_.weight(batch, left, k);
-      for (int64_t column = 0; column < columns; ++column) {
-        std::array<float, most_dot_rows> piece;
-        (*tools_.dots)[rows - 1](weights + (column * row_bytes),
-                                 std::min(piece_depth, problem_.depth - k),
-                                 staged + (first_row * stride_) + k, stride_, piece.data());
-        for (int64_t row = 0; row < rows; ++row) {
-          sums[row][column] += piece[row];
-        }
-      }
+      (*tools_.dots)[rows - 1]({problem_.weight(batch, left, k),
+                                byte_size(problem_.w.dtype(), problem_.column_stride), columns,
+                                std::min(piece_depth, problem_.depth - k),
+                                staged + (first_row * stride_) + k, stride_, sums.data()});
     }
     for (int64_t row = 0; row < rows; ++row) {
-      tools_.convert(run_of(sums[row].data()), problem_.output(first_row + row).after(left),
+      tools_.convert(run_of(&sums[row * width]), problem_.output(first_row + row).after(left),
                      columns);
     }
   }

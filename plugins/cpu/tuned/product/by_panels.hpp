@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tuned/product/problem.hpp"
+#include "tuned/product/row_tiles.hpp"
 
 namespace tensoryard::cpu {
 
@@ -11,24 +12,25 @@ class ByPanels {
       : call_(call),
         problem_(problem),
         source_(tools.engine),
-        engine_(tools.wide != nullptr && problem.rows >= tools.wide_rows ? *tools.wide
-                                                                         : tools.engine),
-        widen_(tools.widen),
+        engine_(tools.wide != nullptr && problem.rows >= tools.widening.least_rows ? *tools.wide
+                                                                                   : tools.engine),
+        widening_(&engine_ != &source_ ? tools.widening : Widening{}),
         convert_(tools.convert),
         source_depth_(depth_for(source_, &engine_ != &source_)),
         piece_depth_(depth_for(engine_, false)),
         row_bytes_(sdk::ceil_div(problem.depth, step_length) * engine_.record_bytes),
-        tiles_(sdk::ceil_div(problem.rows, engine_.tile_rows)),
+        split_(problem.rows, engine_.tile_rows, widening_.tile_rows),
+        tiles_(split_.count()),
         panels_(sdk::ceil_div(problem.columns, engine_.panel_width)),
         first_panel_(problem.w.is_packed() ? problem.first_panel(engine_.panel_width).value_or(0)
-                                           : 0),
-        least_rows_(problem.rows / tiles_),
-        taller_tiles_(problem.rows % tiles_) {
+                                           : 0) {
     // Each band reads or makes the panels again, so there are only as many as keep the threads
     // busy.
     bands_ = std::clamp(sdk::ceil_div(int64_t{4} * call.workers(), problem.batches * panels_),
                         sdk::ceil_div(tiles_, tallest_band / engine_.tile_rows), tiles_);
-    records_bytes_ = sdk::round_up(problem.all_rows() * row_bytes_, 64) + gap;
+    targets_start_ = sdk::round_up(problem.all_rows() * row_bytes_, 64);
+    shared_bytes_ =
+        targets_start_ + sdk::round_up(problem.all_rows() * int64_t{sizeof(std::byte*)}, 64) + gap;
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
     // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.
@@ -37,7 +39,7 @@ class ByPanels {
   }
 
   [[nodiscard]] int64_t scratch_bytes() const {
-    return records_bytes_ + (call_.workers() * worker_bytes_);
+    return shared_bytes_ + (call_.workers() * worker_bytes_);
   }
 
   void run() const {
@@ -57,7 +59,7 @@ class ByPanels {
                             for (int64_t index = first; index < end; ++index) {
                               do_panel(index / panels_ / bands_, index / panels_ % bands_,
                                        index % panels_,
-                                       call_.scratch() + records_bytes_ + (worker * worker_bytes_));
+                                       call_.scratch() + shared_bytes_ + (worker * worker_bytes_));
                             }
                           });
   }
@@ -71,9 +73,10 @@ class ByPanels {
     return sdk::round_up(engine.panel_bytes(std::min<int64_t>(problem_.depth, depth)), 64);
   }
 
-  /// Tiles are as even as can be: 16 rows make two of 8.
-  [[nodiscard]] int64_t top_of(int64_t tile) const {
-    return (tile * least_rows_) + std::min(tile, taller_tiles_);
+  /// Where each row of the result starts. Finding that takes divisions, so it is done only once.
+  [[nodiscard]] std::byte** targets(int64_t batch, int64_t top) const {
+    return reinterpret_cast<std::byte**>(call_.scratch() + targets_start_) +
+           (batch * problem_.rows) + top;
   }
 
   [[nodiscard]] std::byte* records(int64_t batch, int64_t top, int64_t rows, int64_t k) const {
@@ -82,10 +85,11 @@ class ByPanels {
   }
 
   void stage(int64_t batch, int64_t tile) const {
-    const int64_t top = top_of(tile);
-    const int64_t rows = top_of(tile + 1) - top;
+    const int64_t top = split_.top_of(tile);
+    const int64_t rows = split_.height_of(tile);
     alignas(64) std::array<float, Stage::capacity> buffer;
     for (int64_t row = 0; row < rows; ++row) {
+      targets(batch, top)[row] = problem_.output((batch * problem_.rows) + top + row).data;
       for (int64_t k = 0; k < problem_.depth; k += Stage::capacity) {
         const int64_t count = std::min(Stage::capacity, problem_.depth - k);
         const Run source = problem_.input((batch * problem_.rows) + top + row, k);
@@ -96,8 +100,8 @@ class ByPanels {
           values = buffer.data();
         }
         engine_.stage(values, sdk::ceil_div(count, step_length),
-                      records(batch, top, rows, k) + (row * engine_.record_bytes),
-                      rows * engine_.record_bytes);
+                      {records(batch, top, rows, k) + (row * engine_.record_bytes),
+                       rows * engine_.record_bytes, k / step_length});
       }
     }
   }
@@ -107,21 +111,23 @@ class ByPanels {
            source_.panel_bytes(k);
   }
 
-  /// The weights that follow a piece, spread over `steps` steps. Plain ones are the next panel's
-  /// rows, of which each piece takes its share.
-  [[nodiscard]] Prefetch ahead_of(int64_t batch, int64_t panel, int64_t k, int64_t depth,
-                                  int64_t steps) const {
-    const int64_t width = engine_.panel_width;
+  /// The weights that follow, spread over a panel's work on `tiles` tiles. Packed ones are a piece
+  /// ahead, and plain ones are the next panel's rows.
+  [[nodiscard]] Prefetch ahead_of(int64_t batch, int64_t panel, int64_t tiles) const {
+    const int64_t depth = problem_.depth;
+    const int64_t steps = std::max<int64_t>(
+        1, sdk::ceil_div(depth, step_length) * ((source_.is_bytes ? 4 : 0) + tiles));
     if (problem_.w.is_packed()) {
       // A lone tile keeps pace with its own weights, and does best with a short lead.
-      return {tiles_ == 1 ? packed_piece(panel, k) + 8192 : packed_piece(panel, k + depth),
+      return {tiles_ == 1 ? packed_piece(panel, 0) + 8192
+                          : packed_piece(panel, std::min(piece_depth_, depth)),
               source_.panel_bytes(depth), steps};
     }
-    if (problem_.column_stride != problem_.depth) {
+    if (problem_.column_stride != depth) {
       return {};
     }
-    return {problem_.weight(batch, (panel + 1) * width, k * width),
-            byte_size(problem_.w.dtype(), depth * width), steps};
+    return {problem_.weight(batch, (panel + 1) * engine_.panel_width, 0),
+            byte_size(problem_.w.dtype(), depth * engine_.panel_width), steps};
   }
 
   /// Panels of bytes are made a little at a time, and so stay in the first cache, unless many rows
@@ -147,19 +153,35 @@ class ByPanels {
     return space;
   }
 
-  /// The same for the engine that multiplies.
-  const std::byte* piece(int64_t batch, int64_t panel, int64_t k, int64_t depth, std::byte* space,
-                         Prefetch& prefetch) const {
-    if (&engine_ == &source_) {
-      return source_piece(batch, panel, k, depth, space, prefetch);
-    }
+  /// Makes a piece in `space` for the engine that multiplies. With `has_tile`, does `work` too.
+  void widen(int64_t batch, int64_t panel, int64_t k, int64_t depth, std::byte* space,
+             TileWork work, bool has_tile, Prefetch& prefetch) const {
     for (int64_t done = 0; done < depth; done += source_depth_) {
       const int64_t part = std::min<int64_t>(source_depth_, depth - done);
-      widen_(source_piece(batch, panel, k + done, part, space + piece_bytes(engine_, piece_depth_),
-                          prefetch),
-             part / source_.block_length, space + engine_.panel_bytes(done));
+      work.panel = source_piece(batch, panel, k + done, part,
+                                space + piece_bytes(engine_, piece_depth_), prefetch);
+      work.blocks = part / source_.block_length;
+      work.prefetch = has_tile ? prefetch : Prefetch();
+      (has_tile ? widening_.with_tile : widening_.alone)(work, space + engine_.panel_bytes(done));
+      prefetch.skip(has_tile ? part / step_length : 0);
+      work.records += part / step_length * widening_.tile_rows * engine_.record_bytes;
+      work.start = work.sums;
+      work.start_stride = engine_.panel_width;
     }
-    return space;
+  }
+
+  void write(const float* sums, std::byte* const* rows, int64_t count, int64_t left,
+             int64_t columns) const {
+    const int64_t width = engine_.panel_width;
+    Run target{nullptr, problem_.out.dtype(), problem_.out.stride(-1)};
+    const int64_t column_bytes = target.step * info(target.dtype).block_bytes;
+    for (int64_t row = 0; row < count; ++row) {
+      target.data = rows[row] + (left * column_bytes);
+      convert_(run_of(const_cast<float*>(sums) + (row * width)), target, columns);
+      // Where the next panel's results will go.
+      __builtin_prefetch(target.data + (width * column_bytes), 1, 2);
+      __builtin_prefetch(target.data + (((2 * width) - 1) * column_bytes), 1, 2);
+    }
   }
 
   void do_panel(int64_t batch, int64_t band, int64_t panel, std::byte* space) const {
@@ -167,34 +189,38 @@ class ByPanels {
     const int64_t columns = std::min(width, problem_.columns - (panel * width));
     const int64_t first_tile = band * tiles_ / bands_;
     const int64_t end_tile = (band + 1) * tiles_ / bands_;
-    const int64_t band_top = top_of(first_tile);
     auto* const sums = reinterpret_cast<float*>(space);
+    space += sums_bytes_;
     alignas(64) std::array<float, widest_panel> bias{};
     problem_.read_bias(panel * width, columns, bias.data(), convert_);
+    Prefetch prefetch = ahead_of(batch, panel, end_tile - first_tile);
     for (int64_t k = 0; k == 0 || k < problem_.depth; k += piece_depth_) {
       const int64_t depth = std::min<int64_t>(piece_depth_, problem_.depth - k);
       const int64_t steps = sdk::ceil_div(depth, step_length);
-      const int64_t blocks = sdk::ceil_div(depth, engine_.block_length);
-      Prefetch prefetch = ahead_of(
-          batch, panel, k, depth,
-          std::max<int64_t>(1, steps * ((source_.is_bytes ? 4 : 0) + end_tile - first_tile)));
-      const std::byte* const weights = piece(batch, panel, k, depth, space + sums_bytes_, prefetch);
-      for (int64_t tile = first_tile, top = band_top; tile < end_tile; ++tile) {
-        const int64_t rows = top_of(tile + 1) - top;
-        float* const tile_sums = sums + ((top - band_top) * width);
-        engine_.tiles[rows - 1]({records(batch, top, rows, k), weights, blocks,
-                                 k == 0 ? bias.data() : tile_sums, k == 0 ? 0 : width, tile_sums,
-                                 prefetch});
-        prefetch.skip(steps);
-        for (int64_t row = 0; k + depth == problem_.depth && row < rows; ++row) {
-          const Run target =
-              problem_.output((batch * problem_.rows) + top + row).after(panel * width);
-          convert_(run_of(tile_sums + (row * width)), target, columns);
-          // Where the next panel's results will go.
-          __builtin_prefetch(target.after(width).data, 1, 2);
-          __builtin_prefetch(target.after((2 * width) - 1).data, 1, 2);
+      TileWork work{.panel = widening_.alone != nullptr
+                                 ? space
+                                 : source_piece(batch, panel, k, depth, space, prefetch),
+                    .blocks = sdk::ceil_div(depth, engine_.block_length),
+                    .start_stride = k == 0 ? 0 : width,
+                    .sums = sums};
+      for (int64_t tile = first_tile; tile < end_tile; ++tile) {
+        const int64_t top = split_.top_of(tile);
+        const int64_t rows = split_.height_of(tile);
+        work.records = records(batch, top, rows, k);
+        work.start = k == 0 ? bias.data() : work.sums;
+        const bool is_leader = tile == 0 && split_.has_leader() && depth > 0;
+        if (tile == first_tile && widening_.alone != nullptr) {
+          widen(batch, panel, k, depth, space, work, is_leader, prefetch);
         }
-        top += rows;
+        if (!is_leader) {
+          work.prefetch = prefetch;
+          engine_.tiles[rows - 1](work);
+          prefetch.skip(steps);
+        }
+        if (k + depth == problem_.depth) {
+          write(work.sums, targets(batch, top), rows, panel * width, columns);
+        }
+        work.sums += rows * width;
       }
     }
   }
@@ -203,11 +229,13 @@ class ByPanels {
   const Problem& problem_;
   const Engine& source_;  // whose panels the weights are, or are first made into
   const Engine& engine_;
-  Widen widen_;
+  Widening widening_;  // all null if the two are one
   Convert convert_;
   int64_t source_depth_, piece_depth_;
-  int64_t row_bytes_, tiles_, panels_, first_panel_, least_rows_, taller_tiles_;
-  int64_t bands_, records_bytes_, sums_bytes_, worker_bytes_;
+  int64_t row_bytes_;
+  RowTiles split_;
+  int64_t tiles_, panels_, first_panel_;
+  int64_t bands_, targets_start_, shared_bytes_, sums_bytes_, worker_bytes_;
 };
 
 }  // namespace tensoryard::cpu

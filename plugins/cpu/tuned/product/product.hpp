@@ -27,9 +27,11 @@ class Prefetch {
         lines_(sdk::ceil_div(bytes, 64 * steps)),
         stride_(lines_ == 0 ? 0 : sdk::ceil_div(bytes, lines_ * steps)) {}
 
-  void step() {
-    for (const std::byte* const end = next_ + (lines_ * stride_); next_ != end; next_ += stride_) {
-      __builtin_prefetch(next_, 0, 2);
+  void step(int64_t steps = 1) {
+    const std::byte* line = next_;
+    skip(steps);
+    for (const std::byte* const end = next_; line != end; line += stride_) {
+      __builtin_prefetch(line);
     }
   }
   void skip(int64_t steps) { next_ += stride_ * lines_ * steps; }
@@ -51,6 +53,15 @@ struct Slab {
   Prefetch* prefetch;  ///< making a panel of bytes takes about four steps of it for each of its own
 };
 
+/// Where one row's records go, from its step `first` on.
+struct RowRecords {
+  std::byte* data;
+  int64_t stride;
+  int64_t first;  ///< those before it are already written
+
+  [[nodiscard]] std::byte* at(int64_t step) const { return data + (step * stride); }
+};
+
 /// sums[row][column] = start[row * start_stride + column] + the product over `blocks` blocks.
 struct TileWork {
   const std::byte* records;
@@ -62,7 +73,16 @@ struct TileWork {
   Prefetch prefetch;
 };
 
-using Widen = void (*)(const std::byte* panel, int64_t blocks, std::byte* wide);
+/// Makes the panel of `work` into one for a wider engine.
+struct Widening {
+  using Function = void (*)(const TileWork& work, std::byte* wide);
+
+  Function alone;
+  /// Also does `work` for `tile_rows` of the wider engine's records; null if that gains nothing.
+  Function with_tile;
+  int tile_rows;
+  int least_rows;  ///< from how many rows on it pays
+};
 
 struct Engine {
   int panel_width;
@@ -74,16 +94,14 @@ struct Engine {
   int tile_rows;
   bool is_bytes;  ///< its panels hold quantized weights as bytes, and are never stored
 
-  /// Writes the records of one row, `stride` bytes apart.
-  void (*stage)(const float* values, int64_t steps, std::byte* records, int64_t stride);
+  void (*stage)(const float* values, int64_t steps, const RowRecords& row);
   void (*pack)(const Slab& weights, std::byte* panel);
   /// Undoes `pack` for whole blocks of one column.
   void (*extract)(const std::byte* panel, int column, int64_t blocks, std::byte* plain);
 
   std::array<void (*)(const TileWork&), most_tile_rows> tiles;  ///< for 1, 2, ... rows
   /// For quantized weights: into a panel of the engine for plain ones, and of the bf16 engine.
-  Widen to_bytes, to_bf16;
-  int rows_worth_bytes;  ///< from how many rows on `to_bytes` pays
+  Widening to_bytes, to_bf16;
 
   [[nodiscard]] int64_t panel_bytes(int64_t depth) const {
     return sdk::ceil_div(depth, block_length) * block_bytes;
@@ -91,18 +109,26 @@ struct Engine {
 };
 
 /// For a few rows on plain weights, where making panels would cost more than the product:
-/// sums[row] = one weight row of `depth` elements times the f32 row at x + row * stride.
-using Dot = void (*)(const std::byte* weights, int64_t depth, const float* x, int64_t stride,
-                     float* sums);
+/// sums[row * dot_width + column] += a row of weights times a row of x, both `depth` long.
+struct DotWork {
+  const std::byte* weights;
+  int64_t column_bytes;
+  int64_t columns;
+  int64_t depth;
+  const float* x;
+  int64_t x_stride;
+  float* sums;
+};
+inline constexpr int dot_width = 16;
 inline constexpr int most_dot_rows = 4;
-using Dots = std::array<Dot, most_dot_rows>;
+/// For 1, 2, ... rows; null from where panels are faster.
+using Dots = std::array<void (*)(const DotWork&), most_dot_rows>;
 
 /// What one instruction set supplies for one call.
 struct ProductTools {
   const Engine& engine;  ///< for the weights' dtype
   const Engine* wide;    ///< one that is faster from some number of rows on, if there is one
-  int wide_rows;         ///< that number
-  Widen widen;           ///< makes its panels from those of `engine`
+  Widening widening;     ///< makes its panels from those of `engine`
   const Dots* dots;      ///< null if there are none for these weights
   Convert convert;
 };

@@ -1,5 +1,7 @@
 // The engines for quantized weights: for each format, one for its packed panels, and one for the
 // panels of bytes that its plain weights are made into. Formats of one layout share their tiles.
+#include "tuned/simd/bf16_widening.hpp"
+#include "tuned/simd/block_staging.hpp"
 #include "tuned/simd/block_tile.hpp"
 #include "tuned/simd/widening.hpp"
 
@@ -40,16 +42,23 @@ constexpr Engine engine_for{
     .record_bytes = sizeof(Record<typename Arithmetic::Code>),
     .tile_rows = Rows,
     .stage =
-        [](const float* values, int64_t steps, std::byte* records, int64_t stride) {
+        [](const float* values, int64_t steps, const RowRecords& row) {
           Staging<typename Arithmetic::Code, Layout.group, Layout.has_offsets()>::stage(
-              values, steps, records, stride, LevelBias - Arithmetic::lowered);
+              values, steps, row, LevelBias - Arithmetic::lowered);
         },
     .tiles = tiles_up_to<Tiles<Arithmetic, Layout>::template Tile, Rows>(),
 #if TY_AVX512
-    .to_bf16 =
-        [](const std::byte* panel, int64_t blocks, std::byte* wide) {
-          WideningToBf16<Layout>::widen(panel, blocks, wide, LevelBias);
-        }
+    .to_bf16 = {.alone =
+                    [](const TileWork& work, std::byte* wide) {
+                      WideningToBf16<Layout>::alone(work.panel, work.blocks * Layout.steps(), wide,
+                                                    LevelBias);
+                    },
+                .with_tile =
+                    [](const TileWork& work, std::byte* wide) {
+                      WideningToBf16<Layout>::with_tile(work, wide, LevelBias);
+                    },
+                .tile_rows = leading_rows,
+                .least_rows = 18}
 #endif
 };
 
@@ -58,11 +67,11 @@ constexpr Engine packed_engine = [] {
   constexpr BlockLayout layout = BlockLayout::of(Block::format);
   Engine engine = engine_for<Arithmetic, layout, BlockLayout::level_bias(Block::format), 4>;
   engine.piece_depth = 4096;
-  engine.to_bytes = widen_to_bytes<layout, BlockLayout::bytes_of(Block::format)>;
+  engine.to_bytes.alone = widen_to_bytes<layout, BlockLayout::bytes_of(Block::format)>;
   // The more there is to decode, the sooner.
-  engine.rows_worth_bytes = layout.group == 16 || layout.high_bits() != 0
-                                ? 12
-                                : (layout.has_offsets() || !TY_AVX512 ? 24 : 96);
+  const bool is_costly = layout.group == 16 || layout.high_bits() != 0;
+  engine.to_bytes.least_rows = is_costly ? 12 : (layout.has_offsets() || !TY_AVX512 ? 24 : 96);
+  engine.to_bf16.least_rows = is_costly || layout.has_offsets() ? 13 : 17;
   engine.pack = [](const Slab& slab, std::byte* panel) { pack_blocks(slab, panel_width, panel); };
   engine.extract = [](const std::byte* panel, int column, int64_t blocks, std::byte* plain) {
     extract_blocks(Block::format.dtype, panel, panel_width, column, blocks, plain);

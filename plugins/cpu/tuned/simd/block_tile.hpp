@@ -93,14 +93,12 @@ class BlockTile {
         add_group<part>(block, static_cast<int>(step % Lines::steps), records, totals);
       });
       // Within a span, the totals count in its factor.
-      if (const bool is_last = step + 1 == steps;
-          Record<Code>::has_spans && (is_last || (step + 1) % span_steps == 0)) {
-        unrolled<Rows>([&](auto row) TY_LAMBDA {
-          totals[row] =
-              totals[row] *
-              both(splat(records[row].factor / (is_last ? 1 : records[Rows + row].factor)));
-        });
+      if (Record<Code>::has_spans && (step + 1) % span_steps == 0 && step + 1 != steps) {
+        apply_factors(records, totals);
       }
+    }
+    if (Record<Code>::has_spans && steps != 0) {
+      apply_factors(records - (Rows * (((steps - 1) % span_steps) + 1)), totals);
     }
     unrolled<Rows>([&](auto row) TY_LAMBDA { finish_row(work, row, totals[row]); });
   }
@@ -111,9 +109,14 @@ class BlockTile {
   static constexpr int run_length = std::min(Arithmetic::run, quads_per_group);
   /// Whether partial sums are narrow, and so cannot start from the bias.
   static constexpr bool widens = TY_AVX2 && sizeof(Code) == 1;
-  /// With few rows, alternate products go to a second set of sums, to keep more in flight.
-  static constexpr int sets = Rows <= 2 && !widens ? 2 : 1;
+  /// With few rows, products take turns at several sets of sums, to keep more in flight.
+  static constexpr int sets = widens ? 1 : std::max(1, 4 / Rows);
   using Sums = std::array<std::array<Ints, 2>, std::size_t{sets} * Rows>;
+
+  HWY_INLINE static void apply_factors(const Record<Code>* records, Totals& totals) {
+    unrolled<Rows>([&](auto row)
+                       TY_LAMBDA { totals[row] = totals[row] * both(splat(records[row].factor)); });
+  }
 
   template <int Set>
   HWY_INLINE static void meet(Sums& sums, Words a, Words b, const Record<Code>* records, int at) {
@@ -135,8 +138,8 @@ class BlockTile {
         meet<index>(sums, a, b, records, 4 * quad);
       } else {
         const Words even = hn::Set(du, 0x00ff00ff);
-        meet<0>(sums, hn::And(a, even), hn::And(b, even), records, 4 * quad);
-        meet<1>(sums, odd_bytes(a), odd_bytes(b), records, (4 * quad) + 2);
+        meet<2 * index>(sums, hn::And(a, even), hn::And(b, even), records, 4 * quad);
+        meet<(2 * index) + 1>(sums, odd_bytes(a), odd_bytes(b), records, (4 * quad) + 2);
       }
     });
   }
@@ -145,9 +148,9 @@ class BlockTile {
   HWY_INLINE static void sum_group(const std::byte* lines, const Record<Code>* records,
                                    Sums& sums) {
     unrolled<sets * Rows>([&](auto at) TY_LAMBDA {
-      sums[at][0] = sums[at][1] = Layout.has_offsets() || at >= Rows
-                                      ? hn::Zero(di)
-                                      : hn::Set(di, records[at % Rows].sums[Part]);
+      const Record<Code>& record = records[at % Rows];
+      const std::int32_t start = Layout.has_offsets() ? record.zero() : record.sums[Part];
+      sums[at][0] = sums[at][1] = hn::Set(di, at < Rows ? start : 0);
     });
     if constexpr (widens) {
       unrolled<quads_per_group / run_length>([&](auto index) TY_LAMBDA {
@@ -167,23 +170,24 @@ class BlockTile {
   template <int Part>
   HWY_INLINE static void add_group(const std::byte* block, int step, const Record<Code>* records,
                                    Totals& totals) {
-    Sums sums;
-    sum_group<Part>(Lines::codes(block, step), records, sums);
     const int group = (step * groups_per_step) + Part;
-    const Pair scales = Lines::scales(block, group);
-    const Pair addends = Layout.has_offsets() ? Lines::addends(block, group) : scales;
-    unrolled<Rows>([&](auto row) TY_LAMBDA {
-      auto [left, right] = sums[row];
-      if constexpr (sets == 2) {
-        left = hn::Add(left, sums[Rows + row][0]);
-        right = hn::Add(right, sums[Rows + row][1]);
-      }
-      totals[row] = mul_add({hn::ConvertTo(df, left), hn::ConvertTo(df, right)},
-                            records[row].scaled(scales), totals[row]);
-      if constexpr (Layout.has_offsets()) {
+    if constexpr (Layout.has_offsets()) {
+      const Pair addends = Lines::addends(block, group);
+      unrolled<Rows>([&](auto row) TY_LAMBDA {
         totals[row] = mul_add(addends, both(splat(sdk::bits_as<float>(records[row].sums[Part]))),
                               totals[row]);
-      }
+      });
+    }
+    Sums sums;
+    sum_group<Part>(Lines::codes(block, step), records, sums);
+    const Pair scales = Lines::scales(block, group);
+    unrolled<Rows>([&](auto row) TY_LAMBDA {
+      auto [left, right] = sums[row];
+      unrolled<sets - 1>([&](auto set) TY_LAMBDA {
+        left = hn::Add(left, sums[((set + 1) * Rows) + row][0]);
+        right = hn::Add(right, sums[((set + 1) * Rows) + row][1]);
+      });
+      totals[row] = records[row].add_scaled(left, right, scales, totals[row]);
     });
   }
 

@@ -31,9 +31,7 @@ HWY_NOINLINE void turn(const std::byte* first, int64_t stride, int64_t rows, int
     unrolled<lanes>([&](auto word) TY_LAMBDA { words[word] = lanes_of(square[word]); });
   };
   for (int64_t at = 0; at < bytes; at += vector_bytes, words += lanes) {
-    for (int step = 0; step < steps_a_square; ++step) {
-      prefetch.step();
-    }
+    prefetch.step(steps_a_square);
     if (rows == lanes && at + vector_bytes <= bytes) {
       square_from(first + at, Whole{});
     } else {
@@ -47,6 +45,7 @@ class BytePanels {
   static constexpr formats::Format format = Block::format;
   static constexpr BlockLayout layout = BlockLayout::bytes_of(format);
   static constexpr int groups_per_step = step_length / format.group;
+  static constexpr bool has_grid = format.has_codebook() && !format.reassembles;
   /// Makes a block's codes start on a word.
   static constexpr int lead = (4 - (offsetof(Block, codes) % 4)) % 4;
   static constexpr int block_words = sdk::ceil_div(lead + int{sizeof(Block)}, 4);
@@ -96,13 +95,29 @@ class BytePanels {
     return shifted.data();
   }
 
-  static void put(const Lanes* __restrict words, std::byte* __restrict steps, Prefetch& prefetch) {
+  HWY_FLATTEN HWY_INLINE static formats::Group<format.group, Lanes> read(const Lanes* words,
+                                                                         int index,
+                                                                         Lookups& lookups,
+                                                                         bool collects) {
     static constexpr Block shown{};
+    formats::Group<format.group, Lanes> group;
+    Block::fields(
+        shown, index,
+        formats::FieldReader<format.group, SideBySide>{
+            group,
+            {words, reinterpret_cast<const std::byte*>(&shown), lead, lookups, index, collects}});
+    return group;
+  }
+
+  HWY_FLATTEN static void put(const Lanes* __restrict words, std::byte* __restrict steps,
+                              Prefetch& prefetch) {
+    Lookups lookups;
+    if constexpr (has_grid) {
+      unrolled<format.groups()>([&](auto index) TY_LAMBDA { read(words, index, lookups, true); });
+      lookups.resolve(lookups);
+    }
     unrolled<format.groups()>([&](auto index) TY_LAMBDA {
-      formats::Group<format.group, Lanes> group;
-      Block::fields(shown, index,
-                    formats::FieldReader<format.group, SideBySide>{
-                        group, {words, reinterpret_cast<const std::byte*>(&shown), lead}});
+      const auto group = read(words, index, lookups, false);
       constexpr int part = index % groups_per_step;
       if constexpr (part == 0) {
         prefetch.step();

@@ -160,21 +160,29 @@ HWY_INLINE Pair units_of(const Block& block, int index) {
   return {unit, widened(group.offset_unit)};
 }
 
+/// Calls take(position, values) for each vector of the block. Positions are constants.
+template <class Block>
+HWY_INLINE void for_each_vector(const Block& block, auto take) {
+  constexpr formats::Format format = Block::format;
+  Pair units;
+  unrolled<format.groups()>([&](auto index) TY_LAMBDA {
+    if constexpr (index * format.group % format.span == 0) {
+      units = units_of(block, index);
+    }
+    const GroupValues<Block> group(block, units, index);
+    unrolled<format.group / lanes>([&](auto at) TY_LAMBDA {
+      take((index * format.group) + (at * lanes), group.at(at * lanes));
+    });
+  });
+}
+
 template <class Block>
 HWY_FLATTEN HWY_NOINLINE void decode_blocks(const std::byte* bytes, int64_t count, float* values) {
-  constexpr formats::Format format = Block::format;
   const auto* block = reinterpret_cast<const Block*>(bytes);
-  for (const float* const end = values + count; values != end; ++block) {
-    Pair units;
-    unrolled<format.groups()>([&](auto index) TY_LAMBDA {
-      if constexpr (index * format.group % format.span == 0) {
-        units = units_of(*block, index);
-      }
-      const GroupValues<Block> group(*block, units, index);
-      unrolled<format.group / lanes>(
-          [&](auto at) TY_LAMBDA { store(group.at(at * lanes), df, values + (at * lanes)); });
-      values += format.group;
-    });
+  for (const float* const end = values + count; values != end;
+       ++block, values += Block::format.length) {
+    for_each_vector(*block,
+                    [&](int at, Floats decoded) TY_LAMBDA { store(decoded, df, values + at); });
   }
 }
 #else

@@ -132,9 +132,7 @@ struct InBf16 {
   }
 
   HWY_INLINE static void multiply_add(Pair& sum, Words a, Words b, const std::byte* x) {
-    const Words two = hn::Set(du, sdk::load<std::uint32_t>(x));
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.a.raw) : "v"(a.raw), "v"(two.raw));
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.b.raw) : "v"(b.raw), "v"(two.raw));
+    add_bf16_products(sum, a, b, x);
   }
 };
 #endif
@@ -144,12 +142,11 @@ struct Dense {
   using Layout = Panels<typename Arithmetic::Weight>;
   static constexpr int record_bytes = step_length * sizeof(typename Arithmetic::Activation);
 
-  static void stage(const float* values, int64_t steps, std::byte* records, int64_t stride) {
+  static void stage(const float* values, int64_t steps, const RowRecords& row) {
     const Strip in{run_of(const_cast<float*>(values)).data, f32};
     for (int64_t step = 0; step < steps; ++step) {
       for (int at = 0; at < step_length; at += pair_length) {
-        Arithmetic::stage(F32::read(in, (step * step_length) + at, Whole{}),
-                          records + (step * stride), at);
+        Arithmetic::stage(F32::read(in, (step * step_length) + at, Whole{}), row.at(step), at);
       }
     }
   }

@@ -17,12 +17,10 @@ ProductTools tools_for(const Call& call, bool has_bf16_dot) {
                      .convert = convert};
   if (has_bf16_dot && is_quantized(dtype) && !is_fast) {
     tools.wide = &bf16_engine(true);
-    tools.wide_rows = 21;
-    tools.widen = tools.engine.to_bf16;
-  } else if (tools.engine.to_bytes != nullptr) {
+    tools.widening = tools.engine.to_bf16;
+  } else if (tools.engine.to_bytes.alone != nullptr) {
     tools.wide = block_engine(dtype, false, is_fast);
-    tools.wide_rows = tools.engine.rows_worth_bytes;
-    tools.widen = tools.engine.to_bytes;
+    tools.widening = tools.engine.to_bytes;
   }
   return tools;
 }

@@ -16,33 +16,55 @@ HWY_INLINE Words words_of(Lanes bits) {
 HWY_INLINE Lanes lanes_of(Words bits) { return reinterpret_cast<Lanes>(bits.raw); }
 
 #if TY_AVX512
-/// Permutes 64 entries at a time, which takes less than a gather even from the largest grid.
+/// Permutes 64 entries at a time, which takes less than a gather even from the largest grid. Each
+/// load of the table serves four vectors.
 template <std::size_t Size>
-HWY_INLINE __m512i permuted(const std::uint16_t* table, __m512i indices) {
+HWY_INLINE std::array<Words, 4> permuted(const std::uint16_t* table, const Lanes* indices) {
+  std::array<Words, 4> entries;
   if constexpr (Size == 64) {
-    return _mm512_permutex2var_epi16(load(du, table).raw, indices, load(du, table + 32).raw);
+    Words low = load(du, table);
+    Words high = load(du, table + 32);
+    asm volatile("" : "+v"(low.raw), "+v"(high.raw));  // or they are loaded for each
+    unrolled<4>([&](auto at) TY_LAMBDA {
+      entries[at].raw = _mm512_permutex2var_epi16(low.raw, words_of(indices[at]).raw, high.raw);
+    });
   } else {
-    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(Size / 2)),
-                                   permuted<Size / 2>(table, indices),
-                                   permuted<Size / 2>(table + (Size / 2), indices));
+    const auto low = permuted<Size / 2>(table, indices);
+    const auto high = permuted<Size / 2>(table + (Size / 2), indices);
+    unrolled<4>([&](auto at) TY_LAMBDA {
+      entries[at].raw = _mm512_mask_blend_epi16(
+          _mm512_test_epi16_mask(words_of(indices[at]).raw, _mm512_set1_epi16(Size / 2)),
+          low[at].raw, high[at].raw);
+    });
   }
+  return entries;
 }
 #endif
 
-/// Looks up both halves of each lane.
-template <std::size_t Size>
-HWY_NOINLINE Lanes two_entries(const std::uint16_t* table, Lanes indices) {
+/// The points of a grid that a block uses. They are collected first, and looked up all at once.
+struct Lookups {
+  std::array<Lanes, 32> pairs;  ///< indices in both halves of each lane, and then their entries
+  int count = 0;
+  const std::uint16_t* table = nullptr;
+  void (*resolve)(Lookups&) = nullptr;
+
+  template <std::size_t Size>
+  HWY_NOINLINE static void resolve_in(Lookups& all) {
 #if TY_AVX512
-  return lanes_of({permuted<Size>(table, words_of(indices).raw)});
+    for (int first = 0; first < all.count; first += 4) {
+      const auto entries = permuted<Size>(all.table, &all.pairs[first]);
+      unrolled<4>([&](auto at) TY_LAMBDA { all.pairs[first + at] = lanes_of(entries[at]); });
+    }
 #else
-  const auto entry = [&](Lanes index) TY_LAMBDA {
-    const Words pairs = hn::GatherIndex(du, reinterpret_cast<const std::uint32_t*>(table),
-                                        hn::BitCast(di, words_of(index / 2)));
-    return lanes_of(pairs) >> (16 * (index & 1));
-  };
-  return (entry(indices & 0xffff) & 0xffff) | (entry(indices >> 16) << 16);
+    auto* const halves = reinterpret_cast<std::byte*>(all.pairs.data());
+    const std::uint16_t* const table = all.table;
+#pragma GCC unroll 8
+    for (int64_t at = 0, end = all.count * int64_t{sizeof(Lanes)}; at < end; at += 2) {
+      sdk::store(halves + at, table[sdk::load<std::uint16_t>(halves + at)]);
+    }
 #endif
-}
+  }
+};
 
 /// One block from each of `lanes` rows, as a source for the SDK's reader.
 struct SideBySide {
@@ -51,6 +73,9 @@ struct SideBySide {
   const Lanes* words;
   const std::byte* shown;  ///< the block whose members `fields` points to
   int lead;                ///< bytes in `words` before the block's first
+  Lookups& lookups;
+  int group;
+  bool collects;  ///< only fills `lookups`
 
   template <int Bytes>
   Lanes load(const void* from) const {
@@ -61,13 +86,21 @@ struct SideBySide {
   }
 
   template <int Count, std::size_t Size>
-  static void look_up(const std::array<std::uint16_t, Size>& table, std::array<Lanes, 8>& indices) {
+  void look_up(const std::array<std::uint16_t, Size>& table, std::array<Lanes, 8>& indices) const {
     unrolled<Count / 2>([&](auto pair) TY_LAMBDA {
-      const Lanes entries =
-          two_entries<Size>(table.data(), indices[2 * pair] | (indices[(2 * pair) + 1] << 16));
-      indices[2 * pair] = entries & 0xffff;
-      indices[(2 * pair) + 1] = entries >> 16;
+      Lanes& both = lookups.pairs[(group * Count / 2) + pair];
+      if (collects) {
+        both = indices[2 * pair] | (indices[(2 * pair) + 1] << 16);
+      } else {
+        indices[2 * pair] = both & 0xffff;
+        indices[(2 * pair) + 1] = both >> 16;
+      }
     });
+    if (collects) {
+      lookups.count = (group + 1) * Count / 2;
+      lookups.table = table.data();
+      lookups.resolve = Lookups::resolve_in<Size>;
+    }
   }
 };
 

@@ -29,6 +29,13 @@ HWY_INLINE Words narrow_for_dot(Pair values) {
   asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves.raw) : "v"(values.a.raw), "v"(values.b.raw));
   return halves;
 }
+
+/// Adds a line of bf16 pairs times the one pair at `x`.
+HWY_INLINE void add_bf16_products(Pair& sum, Words a, Words b, const std::byte* x) {
+  const Words two = hn::Set(du, sdk::load<std::uint32_t>(x));
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.a.raw) : "v"(a.raw), "v"(two.raw));
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.b.raw) : "v"(b.raw), "v"(two.raw));
+}
 #endif
 
 HWY_INLINE void finish_row(const TileWork& work, int64_t row, Pair product) {

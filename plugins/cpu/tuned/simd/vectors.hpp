@@ -19,13 +19,16 @@ using Ints = hn::Vec<decltype(di)>;
 using Words = hn::Vec<decltype(du)>;
 inline constexpr int lanes = static_cast<int>(hn::MaxLanes(df));
 
+template <int... Index>
+HWY_INLINE void call_each(const auto& body, std::integer_sequence<int, Index...> /*indices*/) {
+  (body(std::integral_constant<int, Index>{}), ...);
+}
+
 /// Calls body(index) for each index below `Count`, as a compile-time constant. This is what keeps a
 /// tile's arrays in registers.
 template <int Count>
-HWY_INLINE void unrolled(auto body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) TY_LAMBDA {
-    (body(std::integral_constant<int, Index>{}), ...);
-  }(std::make_integer_sequence<int, Count>{});
+HWY_INLINE void unrolled(const auto& body) {
+  call_each(body, std::make_integer_sequence<int, Count>{});
 }
 
 struct Pair {
