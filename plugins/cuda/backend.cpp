@@ -1,6 +1,8 @@
 // Finding and opening GPUs.
 #include "backend.hpp"
 
+#include <tensoryard/sdk/uuid.hpp>
+
 #include "kernels/kernels.hpp"
 #include "runtime/device.hpp"
 
@@ -50,6 +52,7 @@ class Backend : public sdk::Backend {
                   architecture_name(gpu).c_str());
     info.memory = static_cast<std::int64_t>(gpu.totalGlobalMem);
     info.is_software = is_software_ ? 1 : 0;
+    sdk::set_uuid(info, &gpu.uuid);
   }
 
   std::unique_ptr<sdk::Device> open(int index) override {

@@ -1,5 +1,7 @@
 #include "tuned/reader.hpp"
 
+#include <tensoryard/sdk/operands.hpp>
+
 #include "ids.hpp"
 
 namespace tensoryard::cpu {
@@ -172,13 +174,7 @@ void embedding(const Call& call, const ReadingTools& tools) {
 }
 
 void concat(const Call& call, const ReadingTools& tools) {
-  const auto axis = static_cast<int>(call.option(0).integer);
-  int64_t first = 0;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    const View part = call.operand(index);
-    copy_view(call, part, call.result().narrowed(axis, first, part.extent(axis)), tools);
-    first += part.extent(axis);
-  }
+  sdk::each_part(call, [&](View part, View place) { copy_view(call, part, place, tools); });
 }
 
 void fill(const Call& call, const ReadingTools& tools) {

@@ -1,6 +1,8 @@
 // Reporting bad data from a kernel, and looking up ids.
 #pragma once
 
+#include <tensoryard/sdk/operands.hpp>
+
 #include "device/rows.cuh"
 
 namespace tensoryard::cuda {
@@ -34,12 +36,7 @@ struct Lookup {
 
   /// The table's rows are those of its last axis, from its element number `first`.
   static Rows<3> rows_of(sdk::View result, sdk::View table, std::int64_t first, sdk::View ids) {
-    TyTensor first_row = result.raw();
-    first_row.storage = &table.storage();
-    first_row.offset = first;
-    std::ranges::fill(first_row.strides, 0);
-    first_row.strides[first_row.rank - 1] = table.stride(-1);
-    return Rows<3>::along_last({result, first_row, ids});
+    return Rows<3>::along_last({result, sdk::repeated_row(table, first, result), ids});
   }
 
   static Rows<3> rows_of(const sdk::Call& call) {

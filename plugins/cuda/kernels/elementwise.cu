@@ -1,5 +1,7 @@
 // The elementwise ops. One kernel serves all of them for integers: it works in 64 bits, and keeps
 // the low ones.
+#include <tensoryard/sdk/elementwise_rows.hpp>
+
 #include "device/map.cuh"
 #include "kernels/kernels.hpp"
 
@@ -40,41 +42,11 @@ void run_integers(const sdk::Call& call) {
   launch_map(call, map_integers, All::index_of<Op>());
 }
 
-/// A comparison's rules cannot say this: its result is bool, and its operands may be scalars.
-template <class Set>
-std::optional<std::int64_t> works_in(const sdk::Call& call) {
-  return Set::has(call.working()) ? std::optional<std::int64_t>(0) : std::nullopt;
-}
-
-struct Formula {
-  const char* name;
-  int arity;
-  Kind kind;
-};
-
-template <class Set>
-void add_row(sdk::Kernels& kernels, const Formula& formula, sdk::Run run) {
-  std::vector<sdk::Rule> operands(formula.arity, Set::rule() | sdk::scalar);
-  if (formula.name == std::string_view(Where::name)) {
-    operands[0] = Condition::rule();
-  }
-  kernels.add({.op = formula.name,
-               .operands = operands,
-               .result = formula.kind == Kind::comparison ? Condition::rule() : Set::rule(),
-               .flags = TY_IN_PLACE | (std::is_same_v<Set, Integers> ? unsigned{TY_ONE_DTYPE} : 0U),
-               .prepare = works_in<Set>,
-               .run = run});
-}
-
 }  // namespace
 
 void add_elementwise(sdk::Kernels& kernels) {
-  All::each([&]<class Op>() {
-    add_row<Floats>(kernels, {Op::name, Op::arity, Op::kind}, run_floats<Op>);
-    if constexpr (Op::kind != Kind::real) {
-      add_row<Integers>(kernels, {Op::name, Op::arity, Op::kind}, run_integers<Op>);
-    }
-  });
+  All::each(
+      [&]<class Op>() { add_rows(kernels, formula_of<Op>, run_floats<Op>, run_integers<Op>); });
 }
 
 }  // namespace tensoryard::cuda

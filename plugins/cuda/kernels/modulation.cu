@@ -1,4 +1,6 @@
 // ada_values, modulate and gated_residual, each in one pass over memory.
+#include <tensoryard/sdk/operands.hpp>
+
 #include "device/modulate.cuh"
 #include "device/rows.cuh"
 #include "kernels/kernels.hpp"
@@ -60,22 +62,9 @@ void run(const sdk::Call& call) {
   launch_blend<Formula>(call, {call.result(), call.operand(0), call.operand(1), call.operand(2)});
 }
 
-/// Views both operands in the result's shape.
 void ada_values(const sdk::Call& call) {
-  const sdk::View table = call.operand(0);
-  const sdk::View timestep = call.operand(1);
-  const auto shaped = [&](sdk::View operand, std::int64_t part_stride) {
-    TyTensor view = call.result().raw();
-    view.storage = &operand.storage();
-    view.offset = operand.offset();
-    std::ranges::fill(view.strides, 0);
-    view.strides[0] = part_stride;
-    view.strides[view.rank - 1] = operand.stride(-1);
-    return view;
-  };
-  TyTensor parts = shaped(timestep, table.extent(1) * timestep.stride(-1));
-  std::copy_n(timestep.raw().strides, timestep.rank(), parts.strides + 1);
-  launch_blend<AdaValues>(call, {call.result(), parts, shaped(table, table.stride(0))});
+  const auto [table, timestep] = sdk::AdaTerms::of(call);
+  launch_blend<AdaValues>(call, {call.result(), timestep, table});
 }
 
 }  // namespace

@@ -67,15 +67,7 @@ void launch_move(const sdk::Call& call, const Rows<3>& rows, const Lookup& looku
 void cast(const sdk::Call& call) { cast_into(call, call.operand(0), call.result()); }
 
 void concat(const sdk::Call& call) {
-  const auto axis = static_cast<int>(call.option(0).integer);
-  std::int64_t first = 0;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    const sdk::View part = call.operand(index);
-    if (part.count() > 0) {
-      cast_into(call, part, call.result().narrowed(axis, first, part.extent(axis)));
-    }
-    first += part.extent(axis);
-  }
+  sdk::each_part(call, [&](sdk::View part, sdk::View place) { cast_into(call, part, place); });
 }
 
 void embedding(const sdk::Call& call) {

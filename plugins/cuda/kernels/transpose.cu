@@ -1,5 +1,7 @@
 // A copy whose source and target are dense along different axes. A block passes a square tile
 // through shared memory, so that both its reads and its writes are of neighbouring elements.
+#include <tensoryard/sdk/operands.hpp>
+
 #include "device/rows.cuh"
 #include "kernels/kernels.hpp"
 
@@ -46,20 +48,11 @@ __global__ __launch_bounds__(side* warps,
   }
 }
 
-/// An axis with stride 1 that fills at least half a tile, or -1.
-int dense_axis(sdk::View view) {
-  int axis = view.rank() - 1;
-  while (axis >= 0 && (view.stride(axis) != 1 || view.extent(axis) < side / 2)) {
-    --axis;
-  }
-  return axis;
-}
-
 }  // namespace
 
 bool transpose_into(const sdk::Call& call, sdk::View source, sdk::View target) {
-  const int down = dense_axis(source);
-  const int across = dense_axis(target);
+  const int down = sdk::dense_axis(source, side / 2);
+  const int across = sdk::dense_axis(target, side / 2);
   if (source.dtype() != target.dtype() || down < 0 || across < 0 || down == across) {
     return false;
   }

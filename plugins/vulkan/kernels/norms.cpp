@@ -8,7 +8,7 @@ namespace {
 
 enum Stage : std::uint8_t { whole, gather, finish };
 
-constexpr std::int64_t usual_turns = 4, most_held_turns = 8;
+constexpr std::int64_t usual_turns = 4, most_held_turns = 16;
 /// Each part's team reads the sums of all the others.
 constexpr std::int64_t most_parts = 1024;
 /// With this many rows, one team to each fills the device; and this many turns keep its sums right.
@@ -26,7 +26,7 @@ void launch_rows(Job& job, const Shader& shader, const Views& views, double eps,
   const std::int64_t rows = layout.rows.count;
   const std::uint32_t team_bits = thread_bits(sdk::ceil_div(layout.pieces(), usual_turns));
   const std::int64_t turns = sdk::ceil_div(layout.pieces(), 1 << team_bits);
-  const std::int64_t part_turns = turns <= (rows >= many_rows ? most_whole_turns : most_held_turns)
+  const std::int64_t part_turns = turns <= (rows >= many_rows ? most_whole_turns : 2 * usual_turns)
                                       ? turns
                                       : std::max(usual_turns, sdk::ceil_div(turns, most_parts));
   const std::int64_t parts = sdk::ceil_div(turns, part_turns);

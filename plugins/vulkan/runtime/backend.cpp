@@ -1,7 +1,6 @@
 // Finding the drivers' devices.
 #include <algorithm>
-#include <cstring>
-#include <mutex>
+#include <tensoryard/sdk/uuid.hpp>
 
 #include "runtime/device.hpp"
 
@@ -60,9 +59,7 @@ class Backend : public sdk::Backend {
     info.memory = hardware.memory_bytes;
     info.largest_buffer = hardware.largest_buffer;
     info.is_software = hardware.features.is_software ? 1 : 0;
-    if (info.size >= offsetof(TyDeviceInfo, uuid) + sizeof info.uuid) {
-      std::ranges::copy(hardware.uuid, info.uuid);
-    }
+    sdk::set_uuid(info, hardware.uuid.data());
   }
 
   std::unique_ptr<sdk::Device> open(int index) override {

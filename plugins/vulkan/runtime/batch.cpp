@@ -81,7 +81,7 @@ void Batch::dispatch(vk::Pipeline pipeline, const Dispatch& dispatch) {
   while (launch.first_group < dispatch.groups) {
     const std::int64_t rest = dispatch.groups - launch.first_group;
     const std::int64_t width = std::min<std::int64_t>(rest, most[0]);
-    const std::int64_t height = std::min<std::int64_t>({rest / width, most[1], UINT32_MAX / width});
+    const auto height = std::min<std::int64_t>({rest / width, most[1], UINT32_MAX / width});
     commands_.pushConstants<Launch>(layout, vk::ShaderStageFlagBits::eCompute, 0, launch);
     commands_.dispatch(width, height, 1);
     launch.first_group += width * height;

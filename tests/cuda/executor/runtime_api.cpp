@@ -101,6 +101,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     const executor::DeviceModel& model = machine.setup.devices[device];
     *properties = {};
     std::snprintf(properties->name, sizeof properties->name, "CUDA kernels run on the host");
+    std::ranges::fill(properties->uuid.bytes, static_cast<char>(device + 1));
     properties->major = model.architecture / 10;
     properties->minor = model.architecture % 10;
     properties->totalGlobalMem = model.memory;

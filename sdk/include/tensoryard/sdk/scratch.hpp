@@ -13,8 +13,9 @@ namespace tensoryard::sdk {
 
 /// The base of a plugin's own `Job`, which adds the ways to queue work.
 template <class Job>
-class Scratch {  // NOLINT(bugprone-crtp-constructor-accessibility): `Job` inherits the constructor
+class Scratch {
  public:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Job` inherits it
   Scratch(const Call& call, bool runs) : call(call), runs(runs) {}
 
   /// Null in a rehearsal.
