@@ -35,7 +35,7 @@ function(add_device_tests name config)
   set_tests_properties(suite.${name} check.${name} PROPERTIES ENVIRONMENT TENSORYARD_CONFIG=${file} LABELS "${arg_LABELS}")
 endfunction()
 
-add_test_program(suite_tests suite/*.cpp)
+add_test_program(suite_tests suite/*.cpp ../examples/llama/model.cpp)
 
 # The thread pool's source is built in again, since the library does not export it.
 add_test_program(unit_tests core/*.cpp sdk/*.cpp cli/*.cpp ../core/src/runtime/threads.cpp)

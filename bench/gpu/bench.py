@@ -22,7 +22,7 @@ from bench.gpu.bridge import Bridge, Handle
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4"]
-PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "models", "experts", "host"]
+PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "models", "experts", "attention", "host"]
 MODEL_SHAPES = [
     (4096, 4096),
     (1024, 4096),
@@ -164,6 +164,27 @@ class Bench:
         for rows, width in ((786432, 128), (87381, 1152), (7021, 14336), (1, 4096), (126, 2048)):
             yield self.streaming("rms_norm", rms_norm, self.normal(rows, width), self.normal(width))
         yield self.streaming("add", lambda a, b: a + b, x[0], x[1])
+
+    def attention(self) -> Iterator[Case]:
+        """Prompts, and then one query with four heads to each head of the cache."""
+        for batch, queries, keys, width in (
+            (1, 4096, 4096, 128),
+            (1, 1024, 1024, 128),
+            (2, 4096, 4096, 64),
+            (8, 1, 8192, 128),
+            (1, 1, 32768, 128),
+            (1, 1, 1024, 128),
+        ):
+            q = self.normal(batch, 32, queries, width)
+            k, v = self.normal(2, batch, 32 if queries > 1 else 8, keys, width)
+            eager = partial(functional.scaled_dot_product_attention, q, k, v, enable_gqa=True)
+            handles = [self.bridge.borrow(operand) for operand in (q, k, v)]
+            yield Case(
+                f"attention {list(q.shape)}, {keys} keys",
+                4 * q.numel() * keys if queries > 1 else 2 * k.nbytes,
+                "TFLOP/s" if queries > 1 else "TB/s",
+                {"tensoryard": self.bind("attention", [handles], eager()), "eager": eager},
+            )
 
     def products(
         self,
@@ -313,6 +334,7 @@ def main() -> None:
         "ceilings": bench.ceilings(),
         "memory": bench.memory_bound(),
         "other": bench.other_shapes(),
+        "attention": bench.attention(),
         "dense": products(["bf16"], False),
         "packed": products(arguments.formats, True),
         "plain": products(arguments.formats, False),

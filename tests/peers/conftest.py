@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+from llama_files import write_model
 from safetensors.torch import load_file, save_file
 
 
@@ -40,3 +41,8 @@ def reference(tensoryard, tmp_path):
         return load_file(tmp_path / "out.safetensors")["out"].clone()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def llama_model(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("llama") / "f16.gguf")

@@ -28,9 +28,11 @@ Tensor in_dtype(const Call& call, int index, Tensor tensor, Dtype target) {
         .broadcast_to(tensor.shape());
   }
   if (is_quantized(tensor.dtype())) {
-    const StepScope step(Step::dequantize, call, index, size_as(tensor, read));
-    tensor = converted(tensor, read);
-  } else if (!widens(tensor.dtype(), read)) {
+    const Dtype decoded = is_float(read) ? read : f32;
+    const StepScope step(Step::dequantize, call, index, size_as(tensor, decoded));
+    tensor = converted(tensor, decoded);
+  }
+  if (!widens(tensor.dtype(), read)) {
     const StepScope step(Step::cast, call, index);
     tensor = converted(tensor, read);
   }

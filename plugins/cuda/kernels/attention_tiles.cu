@@ -11,7 +11,7 @@ namespace {
 constexpr int warps = 4, threads = warps * warp_lanes;
 constexpr int bands = 2;  // of 16 rows, to a warp
 constexpr int warp_rows = 16 * bands, block_rows = warps * warp_rows;
-constexpr std::int64_t least_rows = 32;
+constexpr std::int64_t least_rows = 32, most_rows = 1 << 30;
 
 template <int Width>
 constexpr int tile_keys = Width == 64 ? 64 : 32;
@@ -44,7 +44,7 @@ class WarpTile {
  public:
   static constexpr int keys = tile_keys<Width>, own_rows = 2 * bands;
 
-  TY_DEVICE WarpTile() { peaks_.fill(no_peak); }
+  TY_DEVICE WarpTile() { peaks_.fill(float{no_peak}); }
 
   TY_DEVICE static int row_of(int own) { return (8 * own) + static_cast<int>(threadIdx.x / 4); }
 
@@ -138,6 +138,23 @@ class WarpTile {
   std::array<float, own_rows> peaks_, totals_{};
 };
 
+/// A block's rows. Finding them again where they are needed spares the loop their registers.
+struct Place {
+  /// The shuffle keeps the compiler from sharing the work among Places.
+  TY_DEVICE explicit Place(const AttentionJob& job) : last_row(static_cast<int>(job.rows()) - 1) {
+    const unsigned blocks = (last_row / block_rows) + 1;
+    const unsigned block = uniform(blockIdx.x);
+    const auto heads = static_cast<unsigned>(job.heads);
+    set = {block / blocks / heads, block / blocks % heads};
+    first_row = static_cast<int>((blocks - 1 - (block % blocks)) * block_rows);  // the longest first
+  }
+
+  [[nodiscard]] TY_DEVICE int row_at(unsigned row) const { return std::min(first_row + static_cast<int>(row), last_row); }
+
+  sdk::Attention::Set set;
+  int first_row, last_row;
+};
+
 template <class T, int Width>
 __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ AttentionJob job) {
   using Tile = WarpTile<T, Width>;
@@ -145,54 +162,43 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   const Shelf<Width> queries{ptx::requested_shared()};
   const Shelf<Width> keys{queries.first + (block_rows * row_bytes)};
   const Shelf<Width> values{keys.first + (Tile::keys * row_bytes)};
-  const std::int64_t blocks = sdk::ceil_div(job.rows(), block_rows);
-  const sdk::Attention::Set set = job.set(blockIdx.x / blocks);
-  const std::int64_t first_row =
-      (blocks - 1 - (blockIdx.x % blocks)) * block_rows;  // the longest first
   const unsigned warp_row = uniform_warp() * warp_rows;
-  const auto row_at = [&](std::int64_t row) { return std::min(first_row + row, job.rows() - 1); };
+  const Place start(job);
+  const std::byte* const first_key = job.k_line.first + (2 * AttentionJob::key_in(job.k, start.set, 0));
+  const std::byte* const first_value = job.v_line.first + (2 * AttentionJob::key_in(job.v, start.set, 0));
   ptx::await_turn();
   job.check_lengths();
 
-  const std::int64_t length = job.length_of(set);
-  const std::int64_t end = job.seen_by(row_at(block_rows - 1), length);
-  const std::int64_t seen_by_all = job.mask_line ? 0 : job.seen_by(row_at(warp_row), length);
-  const auto fetch_tile = [&](Shelf<Width> shelf, const Line& line,
-                              const sdk::Attention::Axes& axes, std::int64_t first) {
+  const auto length = static_cast<int>(job.length_of(start.set));
+  const auto end = static_cast<int>(job.seen_by(start.row_at(block_rows - 1), length));
+  const auto seen_by_all = static_cast<int>(job.mask_line ? 0 : job.seen_by(start.row_at(warp_row), length));
+  const auto fetch_tile = [&](Shelf<Width> shelf, const std::byte* source, std::int64_t stride, int first) {
     if (first < end) {
-      const std::byte* const start = line.first + (2 * AttentionJob::key_in(axes, set, first));
-      const auto last = static_cast<unsigned>(std::min<std::int64_t>(end - first, Tile::keys) - 1);
-      shelf.template fill<Tile::keys>(
-          [&](unsigned key) { return start + (2 * axes.row * std::min(key, last)); });
+      shelf.template fill<Tile::keys>([&](int key) { return source + (2 * stride * std::min(first + key, end - 1)); });
     }
   };
-  queries.template fill<block_rows>(
-      [&](unsigned row) { return job.q_line.first + (2 * job.row_in(job.q, set, row_at(row))); });
-  fetch_tile(keys, job.k_line, job.k, 0);
+  queries.template fill<block_rows>([&](unsigned row) { return job.q_line.first + (2 * job.row_in(job.q, start.set, start.row_at(row))); });
+  fetch_tile(keys, first_key, job.k.row, 0);
 
   Tile tile;
-  TY_KEEP_LOOP for (std::int64_t first = 0; first < end; first += Tile::keys) {
+  TY_KEEP_LOOP for (int first = 0; first < end; first += Tile::keys) {
     ptx::await_copies<0>();
     __syncthreads();
-    fetch_tile(values, job.v_line, job.v, first);
+    fetch_tile(values, first_value, job.v.row, first);
     tile.score({queries.first + (warp_row * row_bytes)}, keys);
     ptx::await_copies<0>();
     __syncthreads();
-    fetch_tile(keys, job.k_line, job.k, first + Tile::keys);
+    fetch_tile(keys, first_key, job.k.row, first + Tile::keys);
     const bool is_plain = first + Tile::keys <= seen_by_all;
     if (!is_plain) {
+      const Place place(job);
       TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
-        const std::int64_t row = row_at(warp_row + Tile::row_of(own));
-        const auto seen = static_cast<int>(
-            std::clamp<std::int64_t>(job.seen_by(row, length) - first, 0, Tile::keys));
-        tile.each_score(own, [&](float& score, int key) {
-          score = key < seen ? score * job.scale : -INFINITY;
-        });
+        const int row = place.row_at(warp_row + Tile::row_of(own));
+        const int seen = static_cast<int>(job.seen_by(row, length)) - first;
+        tile.each_score(own, [&](float& score, int key) { score = key < seen ? score * job.scale : -INFINITY; });
         if (job.mask_line) {
-          const std::int64_t start = job.row_in(job.mask, set, row);
-          tile.each_score(own, [&](float& score, int key) {
-            score = key < seen ? job.masked(score, start, first + key) : score;
-          });
+          const std::int64_t line = job.row_in(job.mask, place.set, row) + (first * job.mask.column);
+          tile.each_score(own, [&](float& score, int key) { score = key < seen ? job.masked(score, line, key) : score; });
         }
       }
     }
@@ -201,20 +207,20 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   }
   ptx::await_copies<0>();
 
+  const Place place(job);
   bool is_finite = true;
   TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
-    const std::int64_t row = first_row + warp_row + Tile::row_of(own);
+    const std::int64_t row = place.first_row + warp_row + Tile::row_of(own);
     is_finite &= tile.write(
-        own, row < job.rows() ? job.result_line.first + (2 * job.row_in(job.result, set, row))
+        own, row < job.rows() ? job.result_line.first + (2 * job.row_in(job.result, place.set, row))
                               : nullptr);
   }
   // The product lets a hidden NaN in, by a weight of 0. So rows that are not finite are done again
   // in the way that does not.
   if (__any_sync(whole_warp, is_finite ? 0 : 1) != 0) {
     __syncwarp();
-    TY_KEEP_LOOP for (std::int64_t row = first_row + warp_row;
-                      row <= row_at(warp_row + warp_rows - 1); ++row) {
-      WarpRows<AlignedCache<T>, 1, 1, 1> careful(job, set, row);
+    TY_KEEP_LOOP for (std::int64_t row = place.first_row + warp_row; row <= place.row_at(warp_row + warp_rows - 1); ++row) {
+      WarpRows<AlignedCache<T>, 1, 1, 1> careful(job, place.set, row);
       careful.attend(0);
       careful.write(0, 0);
     }
@@ -240,7 +246,7 @@ bool launch_if_fit(const sdk::Call& call, const AttentionJob& job) {
 }  // namespace
 
 bool attend_in_tiles(const sdk::Call& call, const AttentionJob& job) {
-  return device_of(call).properties.has_bf16() && job.rows() >= least_rows && job.scale > 0 &&
+  return device_of(call).properties.has_bf16() && job.rows() >= least_rows && std::max(job.rows(), job.keys) <= most_rows && job.scale > 0 &&
          (launch_if_fit<Bfloat16, 128>(call, job) || launch_if_fit<Bfloat16, 64>(call, job) ||
           launch_if_fit<Float16, 128>(call, job) || launch_if_fit<Float16, 64>(call, job));
 }

@@ -62,9 +62,9 @@ HWY_INLINE Floats exp_of_negative(Floats x) {
   const Floats power = hn::Mul(x, splat(log2_e));
   const Floats anchored = hn::Add(power, anchor);
   const Floats part = hn::Sub(power, hn::Sub(anchored, anchor));
-  Floats sum = splat(0.00133908634F);  // 2^part, interpolated at Chebyshev points
+  Floats sum = splat(0.00133908634F);  // 2^part, to 2e-7; exactly 1 at 0
   for (const float coefficient :
-       {0.00967603192F, 0.0555035711F, 0.240221075F, 0.693147188F, 1.00000008F}) {
+       {0.00967603192F, 0.0555035711F, 0.240221075F, 0.693147188F, 1.0F}) {
     sum = hn::MulAdd(sum, part, splat(coefficient));
   }
   return hn::IfThenZeroElse(

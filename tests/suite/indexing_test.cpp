@@ -1,0 +1,61 @@
+#include "support/support.hpp"
+
+namespace tensoryard::test {
+namespace {
+
+TEST(Gather, TakesAnElementForEachIndex) {
+  EXPECT_THAT(values(gather(counting({2, 3}), integers({2, 0, 1, 1}, {2, 2}), {.axis = 1})), ElementsAre(2, 0, 4, 4));
+  EXPECT_THAT(values(index_select(counting({2, 3}), integers({2, 0}, {2}), {.axis = 1})), ElementsAre(2, 0, 5, 3));
+}
+
+TEST(IndexSelect, DecodesOnlyTheRowsThatItTakes) {
+  const Tensor table = normal({4, 32}, q8_0);
+  const Tensor index = integers({3, 0}, {2});
+  EXPECT_EQ(values(index_select(table, index)), values(index_select(dequantize(table), index)));
+  EXPECT_FALSE(explain("index_select", {table, index}).takes(Step::dequantize));
+}
+
+TEST(Scatter, LeavesItsOperandAloneAndLetsTheLastWin) {
+  const Tensor x = full({3}, 9);
+  const Tensor index = integers({2, 0, 2}, {3});
+  EXPECT_THAT(values(scatter(x, index, counting({3}))), ElementsAre(1, 9, 2));
+  EXPECT_THAT(values(index_add(x, index, counting({3}))), ElementsAre(10, 9, 11));
+  EXPECT_THAT(values(x), Each(9));
+}
+
+TEST(IndexAdd, CountsManyRepeats) {
+  const Tensor index = cast(lt(counting({40'000}), 15'000), {.dtype = u8});
+  EXPECT_THAT(whole_values(index_add(full({2}, 0, i32), index, full({}, 1, i32))), ElementsAre(25'000, 15'000));
+}
+
+TEST(IndexCopy, WritesEachBatchRowAtItsOwnPlaceWithNoCopyOfTheCache) {
+  for (const Dtype dtype : {f16, q8_0}) {
+    const Tensor cache = zeros({2, 1, 4096, 32}, dtype, device());
+    const Tensor index = integers({3, 1}, {2, 1});
+    const Tensor rows = concat({full({1, 1, 1, 32}, 127), full({1, 1, 1, 32}, -254)});
+    for (const Action& action : explain("index_copy", {cache, index, rows}, {{"axis", 2}}).actions) {
+      EXPECT_TRUE(action.step == Step::fallback || action.subject != "copy");
+    }
+    index_copy(cache, index, rows, {.axis = 2});
+    EXPECT_THAT(values(cache.slice(2, {0, 4}).select(3, 5)), ElementsAre(0, 0, 0, 127, 0, -254, 0, 0));
+  }
+}
+
+TEST(IndexCopy, MayReadFromWhatItWrites) {
+  const Tensor x = counting({3, 2});
+  index_copy(x, integers({1, 2, 0}, {3}), x);
+  EXPECT_THAT(values(x), ElementsAre(4, 5, 0, 1, 2, 3));
+}
+
+TEST(Indexing, RefusesAnIndexOutsideTheAxisAndGoesOn) {
+  const Tensor x = counting({2, 3, 4});
+  const Tensor bad = integers({0, -1}, {2}, i32);
+  EXPECT_ERROR(values(index_select(x, bad, {.axis = 1})), data, "position 1 is -1", "[0, 3)");
+  EXPECT_ERROR(values(index_add(x, bad, full({}, 1), {.axis = 1})), data, "position 1 is -1");
+  EXPECT_ERROR(values(gather(x[0][0], integers({1, 2, 4}, {3}))), data, "position 2 is 4");
+  EXPECT_ERROR(index_copy(normal({2, 256}, q4_k), bad, full({}, 1)), dtype, "dst is q4_k[2,256]");
+  EXPECT_THAT(values(gather(x[0][0], integers({3}, {1}))), ElementsAre(3));
+}
+
+}  // namespace
+}  // namespace tensoryard::test
