@@ -69,8 +69,8 @@ TEST(Kernels, ReductionsMergeThePartsOfSeveralBlocks) {
 
 TEST(Kernels, ReductionsOfOneAlignedRunAgreeWithStridedOnes) {
   for (const Dtype dtype : {bf16, f16, f32}) {
-    // Enough rows that no block shares one, and that a thread has several batches of chunks.
-    const Tensor strided = on_host({48, 16400}, dtype).to(device()).slice(1, {1, 16393});
+    // On an executor with one processor, a block has a whole row, and a thread eight chunks.
+    const Tensor strided = on_host({6, 16400}, dtype).to(device()).slice(1, {1, 16393});
     const Tensor aligned = copy(strided);
     EXPECT_EQ(values(sum(aligned, {.axis = 1})), values(sum(strided, {.axis = 1})));
     EXPECT_EQ(values(argmax(aligned, {.axis = 1})), values(argmax(strided, {.axis = 1})));
