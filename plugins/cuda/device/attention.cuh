@@ -101,7 +101,7 @@ class WarpRows {
   TY_DEVICE WarpRows(const AttentionJob& job, sdk::Attention::Set set, std::int64_t first_row)
       : job_(job), set_(set), first_row_(first_row), length_(job.length_of(set)) {}
 
-  /// Takes one of the job's parts of the keys, and leaves the warp's sums in every team.
+  /// Takes one of the job's parts of the keys, and leaves the warp's sums in its first team.
   TY_DEVICE void attend(std::int64_t part) {
     std::array<std::array<Chunk<float>, Turns>, Count> own;
     std::array<std::int64_t, Count> seen;
@@ -226,8 +226,9 @@ class WarpRows {
     }
   }
 
+  /// With few keys, the later teams have had none.
   TY_DEVICE void merge_teams() {
-    TY_KEEP_LOOP for (int distance = job_.team_lanes; distance < warp_lanes; distance *= 2) {
+    TY_KEEP_LOOP for (int distance = job_.team_lanes; distance < warp_lanes && distance < length_ * job_.team_lanes; distance *= 2) {
       TY_UNROLLED for (int row = 0; row < Count; ++row) {
         raise(row, fmaxf(peaks_[row], __shfl_xor_sync(whole_warp, peaks_[row], distance)));
         totals_[row] += __shfl_xor_sync(whole_warp, totals_[row], distance);

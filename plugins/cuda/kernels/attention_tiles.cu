@@ -20,11 +20,11 @@ constexpr int tile_keys = Width == 64 ? 64 : 32;
 /// banks.
 template <int Width>
 struct Shelf {
-  static constexpr int chunks = Width / chunk_length, row_bytes = 2 * Width;
+  static constexpr int chunks = Width / chunk_length, row_bytes = 16 * (chunks + 1);
   std::byte* first;
 
   [[nodiscard]] TY_DEVICE std::byte* at(unsigned row, unsigned chunk) const {
-    return first + (row * row_bytes) + (16 * (chunk ^ (row % 8)));
+    return first + (row * row_bytes) + (16 * chunk);
   }
 
   /// Starts to copy rows, of which source(row) gives the addresses.
