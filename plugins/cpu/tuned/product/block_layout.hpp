@@ -53,6 +53,13 @@ struct BlockLayout {
             .offset = format.has_offset() ? formats::Offset::added : formats::Offset::none};
   }
 
+  /// The same with 16-bit levels: a quad's even ones in one line, and its odd ones in the next.
+  static constexpr BlockLayout shorts_of(const formats::Format& format) {
+    BlockLayout layout = bytes_of(format);
+    layout.code_bits = 16;
+    return layout;
+  }
+
   [[nodiscard]] constexpr bool has_codebook() const { return codebook[0] != codebook[1]; }
   [[nodiscard]] constexpr bool has_offsets() const { return offset != formats::Offset::none; }
   [[nodiscard]] constexpr bool has_offset_units() const {

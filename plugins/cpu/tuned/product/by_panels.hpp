@@ -1,7 +1,6 @@
 #pragma once
 
-#include "tuned/product/problem.hpp"
-#include "tuned/product/row_tiles.hpp"
+#include "tuned/product/staged_rows.hpp"
 
 namespace tensoryard::cpu {
 
@@ -18,8 +17,8 @@ class ByPanels {
         convert_(tools.convert),
         source_depth_(depth_for(source_, &engine_ != &source_)),
         piece_depth_(depth_for(engine_, false)),
-        row_bytes_(sdk::ceil_div(problem.depth, step_length) * engine_.record_bytes),
         split_(problem.rows, engine_.tile_rows, widening_.tile_rows),
+        rows_(call, problem, engine_, split_, tools.convert),
         tiles_(split_.count()),
         panels_(sdk::ceil_div(problem.columns, engine_.panel_width)),
         first_panel_(problem.w.is_packed() ? problem.first_panel(engine_.panel_width).value_or(0)
@@ -28,9 +27,7 @@ class ByPanels {
     // busy.
     bands_ = std::clamp(sdk::ceil_div(int64_t{4} * call.workers(), problem.batches * panels_),
                         sdk::ceil_div(tiles_, tallest_band / engine_.tile_rows), tiles_);
-    targets_start_ = sdk::round_up(problem.all_rows() * row_bytes_, 64);
-    shared_bytes_ =
-        targets_start_ + sdk::round_up(problem.all_rows() * int64_t{sizeof(std::byte*)}, 64) + gap;
+    shared_bytes_ = rows_.bytes() + gap;
     sums_bytes_ = sdk::ceil_div(tiles_, bands_) * engine_.tile_rows * engine_.panel_width *
                   int64_t{sizeof(float)};
     // With a gap, or one core's prefetcher would keep pulling in lines that the next one writes.
@@ -44,13 +41,7 @@ class ByPanels {
 
   void run() const {
     const int64_t depth = std::max<int64_t>(problem_.depth, 1);
-    call_.parallel_ranges(problem_.batches * tiles_,
-                          sdk::ceil_div(elements_per_task, depth * engine_.tile_rows),
-                          [&](int64_t first, int64_t end, int /*worker*/) {
-                            for (int64_t tile = first; tile < end; ++tile) {
-                              stage(tile / tiles_, tile % tiles_);
-                            }
-                          });
+    rows_.stage();
     // Reading a weight costs about as much as using it four times.
     const int64_t work =
         depth * engine_.panel_width * std::max<int64_t>(problem_.rows / bands_, 4) / 4;
@@ -71,39 +62,6 @@ class ByPanels {
 
   [[nodiscard]] int64_t piece_bytes(const Engine& engine, int64_t depth) const {
     return sdk::round_up(engine.panel_bytes(std::min<int64_t>(problem_.depth, depth)), 64);
-  }
-
-  /// Where each row of the result starts. Finding that takes divisions, so it is done only once.
-  [[nodiscard]] std::byte** targets(int64_t batch, int64_t top) const {
-    return reinterpret_cast<std::byte**>(call_.scratch() + targets_start_) +
-           (batch * problem_.rows) + top;
-  }
-
-  [[nodiscard]] std::byte* records(int64_t batch, int64_t top, int64_t rows, int64_t k) const {
-    return call_.scratch() + (((batch * problem_.rows) + top) * row_bytes_) +
-           (k / step_length * rows * engine_.record_bytes);
-  }
-
-  void stage(int64_t batch, int64_t tile) const {
-    const int64_t top = split_.top_of(tile);
-    const int64_t rows = split_.height_of(tile);
-    alignas(64) std::array<float, Stage::capacity> buffer;
-    for (int64_t row = 0; row < rows; ++row) {
-      targets(batch, top)[row] = problem_.output((batch * problem_.rows) + top + row).data;
-      for (int64_t k = 0; k < problem_.depth; k += Stage::capacity) {
-        const int64_t count = std::min(Stage::capacity, problem_.depth - k);
-        const Run source = problem_.input((batch * problem_.rows) + top + row, k);
-        const auto* values = reinterpret_cast<const float*>(source.data);
-        if (source.dtype != f32 || source.step != 1 || count % step_length != 0) {
-          convert_(source, run_of(buffer.data()), count);
-          std::fill_n(buffer.data() + count, sdk::round_up(count, step_length) - count, 0.0F);
-          values = buffer.data();
-        }
-        engine_.stage(values, sdk::ceil_div(count, step_length),
-                      {records(batch, top, rows, k) + (row * engine_.record_bytes),
-                       rows * engine_.record_bytes, k / step_length});
-      }
-    }
   }
 
   [[nodiscard]] const std::byte* packed_piece(int64_t panel, int64_t k) const {
@@ -161,26 +119,12 @@ class ByPanels {
       work.panel = source_piece(batch, panel, k + done, part,
                                 space + piece_bytes(engine_, piece_depth_), prefetch);
       work.blocks = part / source_.block_length;
-      work.prefetch = has_tile ? prefetch : Prefetch();
+      work.prefetch = prefetch;
       (has_tile ? widening_.with_tile : widening_.alone)(work, space + engine_.panel_bytes(done));
       prefetch.skip(has_tile ? part / step_length : 0);
       work.records += part / step_length * widening_.tile_rows * engine_.record_bytes;
       work.start = work.sums;
       work.start_stride = engine_.panel_width;
-    }
-  }
-
-  void write(const float* sums, std::byte* const* rows, int64_t count, int64_t left,
-             int64_t columns) const {
-    const int64_t width = engine_.panel_width;
-    Run target{nullptr, problem_.out.dtype(), problem_.out.stride(-1)};
-    const int64_t column_bytes = target.step * info(target.dtype).block_bytes;
-    for (int64_t row = 0; row < count; ++row) {
-      target.data = rows[row] + (left * column_bytes);
-      convert_(run_of(const_cast<float*>(sums) + (row * width)), target, columns);
-      // Where the next panel's results will go.
-      __builtin_prefetch(target.data + (width * column_bytes), 1, 2);
-      __builtin_prefetch(target.data + (((2 * width) - 1) * column_bytes), 1, 2);
     }
   }
 
@@ -193,32 +137,30 @@ class ByPanels {
     space += sums_bytes_;
     alignas(64) std::array<float, widest_panel> bias{};
     problem_.read_bias(panel * width, columns, bias.data(), convert_);
-    Prefetch prefetch = ahead_of(batch, panel, end_tile - first_tile);
+    TileWork work{.prefetch = ahead_of(batch, panel, end_tile - first_tile)};
     for (int64_t k = 0; k == 0 || k < problem_.depth; k += piece_depth_) {
       const int64_t depth = std::min<int64_t>(piece_depth_, problem_.depth - k);
       const int64_t steps = sdk::ceil_div(depth, step_length);
-      TileWork work{.panel = widening_.alone != nullptr
-                                 ? space
-                                 : source_piece(batch, panel, k, depth, space, prefetch),
-                    .blocks = sdk::ceil_div(depth, engine_.block_length),
-                    .start_stride = k == 0 ? 0 : width,
-                    .sums = sums};
+      work.panel = widening_.alone != nullptr
+                       ? space
+                       : source_piece(batch, panel, k, depth, space, work.prefetch);
+      work.blocks = sdk::ceil_div(depth, engine_.block_length);
+      work.start_stride = k == 0 ? 0 : width;
+      work.sums = sums;
       for (int64_t tile = first_tile; tile < end_tile; ++tile) {
-        const int64_t top = split_.top_of(tile);
         const int64_t rows = split_.height_of(tile);
-        work.records = records(batch, top, rows, k);
+        work.records = rows_.records(batch, tile, k);
         work.start = k == 0 ? bias.data() : work.sums;
         const bool is_leader = tile == 0 && split_.has_leader() && depth > 0;
         if (tile == first_tile && widening_.alone != nullptr) {
-          widen(batch, panel, k, depth, space, work, is_leader, prefetch);
+          widen(batch, panel, k, depth, space, work, is_leader, work.prefetch);
         }
         if (!is_leader) {
-          work.prefetch = prefetch;
           engine_.tiles[rows - 1](work);
-          prefetch.skip(steps);
+          work.prefetch.skip(steps);
         }
         if (k + depth == problem_.depth) {
-          write(work.sums, targets(batch, top), rows, panel * width, columns);
+          rows_.write(batch, tile, work.sums, panel * width);
         }
         work.sums += rows * width;
       }
@@ -232,10 +174,10 @@ class ByPanels {
   Widening widening_;  // all null if the two are one
   Convert convert_;
   int64_t source_depth_, piece_depth_;
-  int64_t row_bytes_;
   RowTiles split_;
+  StagedRows rows_;
   int64_t tiles_, panels_, first_panel_;
-  int64_t bands_, targets_start_, shared_bytes_, sums_bytes_, worker_bytes_;
+  int64_t bands_, shared_bytes_, sums_bytes_, worker_bytes_;
 };
 
 }  // namespace tensoryard::cpu

@@ -16,8 +16,8 @@ namespace tensoryard::cpu {
 inline constexpr int step_length = 32;
 inline constexpr int most_tile_rows = 12;
 
-/// The next piece of weights, fetched into the cache a few lines at each step of this one. The
-/// CPU's own prefetcher falls behind a loop that does this much work for each line.
+/// The weights that come next, fetched into the first cache a few lines at each step. The CPU's own
+/// prefetcher falls behind a loop that does this much work for each line.
 class Prefetch {
  public:
   Prefetch() = default;
@@ -100,8 +100,9 @@ struct Engine {
   void (*extract)(const std::byte* panel, int column, int64_t blocks, std::byte* plain);
 
   std::array<void (*)(const TileWork&), most_tile_rows> tiles;  ///< for 1, 2, ... rows
-  /// For quantized weights: into a panel of the engine for plain ones, and of the bf16 engine.
-  Widening to_bytes, to_bf16;
+  /// For quantized weights: into panels of `wider`, which may be null, and of the bf16 engine.
+  Widening to_wider, to_bf16;
+  const Engine* wider;
 
   [[nodiscard]] int64_t panel_bytes(int64_t depth) const {
     return sdk::ceil_div(depth, block_length) * block_bytes;

@@ -1,5 +1,6 @@
 // The engines for quantized weights: for each format, one for its packed panels, and one for the
-// panels of bytes that its plain weights are made into. Formats of one layout share their tiles.
+// panels of bytes that its plain weights are made into. On AVX2, a third takes 16-bit levels.
+// Formats of one layout share their tiles.
 #include "tuned/simd/bf16_widening.hpp"
 #include "tuned/simd/block_staging.hpp"
 #include "tuned/simd/block_tile.hpp"
@@ -62,30 +63,61 @@ constexpr Engine engine_for{
 #endif
 };
 
+/// AVX2 has no port to spare for parting even levels from odd, so many rows get them parted.
+template <class Arithmetic>
+constexpr bool widens_to_shorts = TY_AVX2 && std::is_same_v<Arithmetic, InShorts>;
+
+template <class Block>
+constexpr Engine shorts_engine = [] {
+  Engine engine = engine_for<InShorts, BlockLayout::shorts_of(Block::format),
+                             BlockLayout::level_bias(Block::format), 6>;
+  engine.piece_depth = 2048;
+  return engine;
+}();
+
+template <class Block, BlockLayout Layout>
+constexpr void widen_to_shorts(Engine& engine) {
+  engine.wider = &shorts_engine<Block>;
+  engine.to_wider.alone = widen_levels<Layout, BlockLayout::shorts_of(Block::format)>;
+}
+
+template <class Arithmetic, class Block>
+constexpr Engine plain_engine = [] {
+  constexpr BlockLayout layout = BlockLayout::bytes_of(Block::format);
+  constexpr int rows = TY_AVX512 ? 6 : 4;
+  Engine engine = engine_for<Arithmetic, layout, BlockLayout::level_bias(Block::format), rows>;
+  engine.piece_depth = 4096;
+  engine.is_bytes = true;
+  engine.pack = make_byte_panel;
+  if constexpr (widens_to_shorts<Arithmetic>) {
+    widen_to_shorts<Block, layout>(engine);
+    engine.to_wider.least_rows = 32;
+  }
+  return engine;
+}();
+
 template <class Arithmetic, class Block>
 constexpr Engine packed_engine = [] {
   constexpr BlockLayout layout = BlockLayout::of(Block::format);
-  Engine engine = engine_for<Arithmetic, layout, BlockLayout::level_bias(Block::format), 4>;
+  constexpr bool is_costly = layout.group == 16 || layout.high_bits() != 0;  // to decode
+  // Products of bytes take half the time, so it takes more rows to hide the decoding.
+  constexpr int rows = TY_AVX512 && sizeof(typename Arithmetic::Code) == 1 && !is_costly ? 6 : 4;
+  Engine engine = engine_for<Arithmetic, layout, BlockLayout::level_bias(Block::format), rows>;
   engine.piece_depth = 4096;
-  engine.to_bytes.alone = widen_to_bytes<layout, BlockLayout::bytes_of(Block::format)>;
+  if constexpr (widens_to_shorts<Arithmetic>) {
+    widen_to_shorts<Block, layout>(engine);
+  } else {
+    engine.wider = &plain_engine<Arithmetic, Block>;
+    engine.to_wider.alone = widen_levels<layout, BlockLayout::bytes_of(Block::format)>;
+  }
   // The more there is to decode, the sooner.
-  const bool is_costly = layout.group == 16 || layout.high_bits() != 0;
-  engine.to_bytes.least_rows = is_costly ? 12 : (layout.has_offsets() || !TY_AVX512 ? 24 : 96);
+  engine.to_wider.least_rows =
+      is_costly || widens_to_shorts<Arithmetic> ? 12 : (rows == 6 ? 96 : 24);
   engine.to_bf16.least_rows = is_costly || layout.has_offsets() ? 13 : 17;
   engine.pack = [](const Slab& slab, std::byte* panel) { pack_blocks(slab, panel_width, panel); };
   engine.extract = [](const std::byte* panel, int column, int64_t blocks, std::byte* plain) {
     extract_blocks(Block::format.dtype, panel, panel_width, column, blocks, plain);
   };
-  return engine;
-}();
-
-template <class Arithmetic, class Block>
-constexpr Engine plain_engine = [] {
-  Engine engine = engine_for < Arithmetic, BlockLayout::bytes_of(Block::format),
-         BlockLayout::level_bias(Block::format), TY_AVX512 ? 6 : 4 > ;
-  engine.piece_depth = 4096;
-  engine.is_bytes = true;
-  engine.pack = make_byte_panel;
   return engine;
 }();
 

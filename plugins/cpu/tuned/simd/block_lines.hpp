@@ -60,6 +60,19 @@ class BlockLines {
     return biased_levels<Layout>(codes);
   }
 
+  /// The even or the odd two of them, in 16 bits each.
+  template <int Quad, int Odd>
+  HWY_INLINE static Words shorts(const std::byte* lines) {
+    if constexpr (Layout.code_bits == 16) {
+      return load(du, line(lines, 4 * ((2 * Quad) + Odd)));
+    } else if constexpr (Odd != 0) {
+      const hn::Repartition<std::uint16_t, decltype(du)> halves;
+      return hn::BitCast(du, hn::ShiftRight<8>(hn::BitCast(halves, quad<Quad>(lines))));
+    } else {
+      return hn::And(quad<Quad>(lines), hn::Set(du, 0x00ff00ff));
+    }
+  }
+
   HWY_INLINE static Pair scales(const std::byte* block, int group) {
     const Pair unit = units(line(block, Layout.units(group)));
     return Layout.has_scales ? unit * multiples<false>(line(block, Layout.scales(group))) : unit;

@@ -110,7 +110,8 @@ class BlockTile {
   /// Whether partial sums are narrow, and so cannot start from the bias.
   static constexpr bool widens = TY_AVX2 && sizeof(Code) == 1;
   /// With few rows, products take turns at several sets of sums, to keep more in flight.
-  static constexpr int sets = widens ? 1 : std::max(1, 4 / Rows);
+  static constexpr int sets =
+      widens ? 1 : std::max(TY_AVX512 && Layout.group == 32 && Rows <= 4 ? 2 : 1, 4 / Rows);
   using Sums = std::array<std::array<Ints, 2>, std::size_t{sets} * Rows>;
 
   HWY_INLINE static void apply_factors(const Record<Code>* records, Totals& totals) {
@@ -132,14 +133,15 @@ class BlockTile {
   HWY_INLINE static void add_run(const std::byte* lines, const Record<Code>* records, Sums& sums) {
     unrolled<run_length>([&](auto index) TY_LAMBDA {
       constexpr int quad = First + index;
-      const Words a = Lines::template quad<quad>(lines);
-      const Words b = Lines::template quad<quad>(lines + vector_bytes);
+      const std::byte* const right = lines + vector_bytes;
       if constexpr (sizeof(Code) == 1) {
-        meet<index>(sums, a, b, records, 4 * quad);
+        meet<index>(sums, Lines::template quad<quad>(lines), Lines::template quad<quad>(right),
+                    records, 4 * quad);
       } else {
-        const Words even = hn::Set(du, 0x00ff00ff);
-        meet<2 * index>(sums, hn::And(a, even), hn::And(b, even), records, 4 * quad);
-        meet<(2 * index) + 1>(sums, odd_bytes(a), odd_bytes(b), records, (4 * quad) + 2);
+        meet<2 * index>(sums, Lines::template shorts<quad, 0>(lines),
+                        Lines::template shorts<quad, 0>(right), records, 4 * quad);
+        meet<(2 * index) + 1>(sums, Lines::template shorts<quad, 1>(lines),
+                              Lines::template shorts<quad, 1>(right), records, (4 * quad) + 2);
       }
     });
   }
@@ -171,16 +173,10 @@ class BlockTile {
   HWY_INLINE static void add_group(const std::byte* block, int step, const Record<Code>* records,
                                    Totals& totals) {
     const int group = (step * groups_per_step) + Part;
-    if constexpr (Layout.has_offsets()) {
-      const Pair addends = Lines::addends(block, group);
-      unrolled<Rows>([&](auto row) TY_LAMBDA {
-        totals[row] = mul_add(addends, both(splat(sdk::bits_as<float>(records[row].sums[Part]))),
-                              totals[row]);
-      });
-    }
     Sums sums;
     sum_group<Part>(Lines::codes(block, step), records, sums);
     const Pair scales = Lines::scales(block, group);
+    const Pair addends = Layout.has_offsets() ? Lines::addends(block, group) : scales;
     unrolled<Rows>([&](auto row) TY_LAMBDA {
       auto [left, right] = sums[row];
       unrolled<sets - 1>([&](auto set) TY_LAMBDA {
@@ -188,12 +184,11 @@ class BlockTile {
         right = hn::Add(right, sums[((set + 1) * Rows) + row][1]);
       });
       totals[row] = records[row].add_scaled(left, right, scales, totals[row]);
+      if constexpr (Layout.has_offsets()) {
+        totals[row] = mul_add(addends, both(splat(sdk::bits_as<float>(records[row].sums[Part]))),
+                              totals[row]);
+      }
     });
-  }
-
-  HWY_INLINE static Words odd_bytes(Words levels) {
-    const hn::Repartition<std::uint16_t, decltype(du)> halves;
-    return hn::BitCast(du, hn::ShiftRight<8>(hn::BitCast(halves, levels)));
   }
 };
 

@@ -18,9 +18,9 @@ ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   if (has_bf16_dot && is_quantized(dtype) && !is_fast) {
     tools.wide = &bf16_engine(true);
     tools.widening = tools.engine.to_bf16;
-  } else if (tools.engine.to_bytes.alone != nullptr) {
-    tools.wide = block_engine(dtype, false, is_fast);
-    tools.widening = tools.engine.to_bytes;
+  } else {
+    tools.wide = tools.engine.wider;
+    tools.widening = tools.engine.to_wider;
   }
   return tools;
 }

@@ -1,5 +1,5 @@
 // Against many rows, a piece of a panel is decoded once, and then serves a whole band of tiles: as
-// bytes with f32 scales.
+// levels of 8 or 16 bits with f32 scales.
 #pragma once
 
 #include "tuned/simd/block_lines.hpp"
@@ -8,8 +8,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 
-template <BlockLayout Layout, BlockLayout Bytes>
-void widen_to_bytes(const TileWork& work, std::byte* wide) {
+template <BlockLayout Layout, BlockLayout Wide>
+void widen_levels(const TileWork& work, std::byte* wide) {
   using Lines = BlockLines<Layout>;
   constexpr int groups_per_step = step_length / Layout.group;
   const auto put = [&](int64_t line, auto left, auto right) TY_LAMBDA {
@@ -19,19 +19,26 @@ void widen_to_bytes(const TileWork& work, std::byte* wide) {
   const std::byte* block = work.panel;
   for (int64_t blocks = work.blocks; blocks > 0; --blocks, block += Lines::block_bytes) {
 #pragma GCC unroll 1
-    for (int step = 0; step < Lines::steps; ++step, wide += BlockLines<Bytes>::block_bytes) {
+    for (int step = 0; step < Lines::steps; ++step, wide += BlockLines<Wide>::block_bytes) {
       unrolled<groups_per_step>([&](auto part) TY_LAMBDA {
         const Pair scales = Lines::scales(block, (step * groups_per_step) + part);
-        put(Bytes.units(part), scales.a, scales.b);
+        put(Wide.units(part), scales.a, scales.b);
         if constexpr (Layout.has_offsets()) {
           const Pair addends = Lines::addends(block, (step * groups_per_step) + part);
-          put(Bytes.offset_units(part), addends.a, addends.b);
+          put(Wide.offset_units(part), addends.a, addends.b);
         }
       });
       const std::byte* const lines = Lines::codes(block, step);
       unrolled<step_length / 4>([&](auto quad) TY_LAMBDA {
-        put(Bytes.codes(0) + (4 * quad), Lines::template quad<quad>(lines),
-            Lines::template quad<quad>(lines + vector_bytes));
+        const int64_t line = Wide.codes(0) + (quad * Wide.code_bits / 2);
+        const std::byte* const right = lines + vector_bytes;
+        if constexpr (Wide.code_bits == 8) {
+          put(line, Lines::template quad<quad>(lines), Lines::template quad<quad>(right));
+        } else {
+          put(line, Lines::template shorts<quad, 0>(lines), Lines::template shorts<quad, 0>(right));
+          put(line + 4, Lines::template shorts<quad, 1>(lines),
+              Lines::template shorts<quad, 1>(right));
+        }
       });
     }
   }

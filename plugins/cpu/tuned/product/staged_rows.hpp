@@ -1,0 +1,100 @@
+#pragma once
+
+#include <span>
+
+#include "tuned/product/problem.hpp"
+#include "tuned/product/row_tiles.hpp"
+
+namespace tensoryard::cpu {
+
+/// What all threads share, at the start of the scratch: the records of each tile of x, and where
+/// each row of the result starts, since finding that takes divisions.
+class StagedRows {
+ public:
+  StagedRows(const Call& call, const Problem& problem, const Engine& engine, const RowTiles& tiles,
+             Convert convert)
+      : call_(call),
+        problem_(problem),
+        engine_(engine),
+        tiles_(tiles),
+        convert_(convert),
+        row_bytes_(sdk::ceil_div(problem.depth, step_length) * engine.record_bytes),
+        records_bytes_(sdk::round_up(problem.all_rows() * row_bytes_, 64)) {}
+
+  [[nodiscard]] int64_t bytes() const {
+    return records_bytes_ + sdk::round_up(problem_.all_rows() * int64_t{sizeof(std::byte*)}, 64);
+  }
+
+  void stage() const {
+    const int64_t tile_length = std::max<int64_t>(problem_.depth, 1) * engine_.tile_rows;
+    call_.parallel_ranges(problem_.batches * tiles_.count(),
+                          sdk::ceil_div(elements_per_task, tile_length),
+                          [&](int64_t first, int64_t end, int /*worker*/) {
+                            for (int64_t tile = first; tile < end; ++tile) {
+                              stage_tile(tile / tiles_.count(), tile % tiles_.count());
+                            }
+                          });
+  }
+
+  /// A tile's records from `k` on.
+  [[nodiscard]] std::byte* records(int64_t batch, int64_t tile, int64_t k) const {
+    return call_.scratch() + (first_row(batch, tile) * row_bytes_) +
+           (k / step_length * tiles_.height_of(tile) * engine_.record_bytes);
+  }
+
+  /// Puts a tile's sums in the result, from the column `left` on.
+  void write(int64_t batch, int64_t tile, float* sums, int64_t left) const {
+    const int64_t width = engine_.panel_width;
+    const int64_t columns = std::min(width, problem_.columns - left);
+    Run target{nullptr, problem_.out.dtype(), problem_.out.stride(-1)};
+    const int64_t column_bytes = byte_size(target.dtype, target.step);
+    for (std::byte* const row :
+         std::span(targets() + first_row(batch, tile), tiles_.height_of(tile))) {
+      target.data = row + (left * column_bytes);
+      convert_(run_of(sums), target, columns);
+      sums += width;
+      // Where the next panel's results will go.
+      __builtin_prefetch(target.data + (width * column_bytes), 1, 2);
+      __builtin_prefetch(target.data + (((2 * width) - 1) * column_bytes), 1, 2);
+    }
+  }
+
+ private:
+  [[nodiscard]] int64_t first_row(int64_t batch, int64_t tile) const {
+    return (batch * problem_.rows) + tiles_.top_of(tile);
+  }
+  [[nodiscard]] std::byte** targets() const {
+    return reinterpret_cast<std::byte**>(call_.scratch() + records_bytes_);
+  }
+
+  void stage_tile(int64_t batch, int64_t tile) const {
+    const int64_t top = first_row(batch, tile);
+    const int64_t rows = tiles_.height_of(tile);
+    alignas(64) std::array<float, Stage::capacity> buffer;
+    for (int64_t row = 0; row < rows; ++row) {
+      targets()[top + row] = problem_.output(top + row).data;
+      for (int64_t k = 0; k < problem_.depth; k += Stage::capacity) {
+        const int64_t count = std::min(Stage::capacity, problem_.depth - k);
+        const Run source = problem_.input(top + row, k);
+        const auto* values = reinterpret_cast<const float*>(source.data);
+        if (source.dtype != f32 || source.step != 1 || count % step_length != 0) {
+          convert_(source, run_of(buffer.data()), count);
+          std::fill_n(buffer.data() + count, sdk::round_up(count, step_length) - count, 0.0F);
+          values = buffer.data();
+        }
+        engine_.stage(values, sdk::ceil_div(count, step_length),
+                      {records(batch, tile, k) + (row * engine_.record_bytes),
+                       rows * engine_.record_bytes, k / step_length});
+      }
+    }
+  }
+
+  const Call& call_;
+  const Problem& problem_;
+  const Engine& engine_;
+  RowTiles tiles_;
+  Convert convert_;
+  int64_t row_bytes_, records_bytes_;
+};
+
+}  // namespace tensoryard::cpu
