@@ -35,7 +35,8 @@ class DenseDot {
 
  private:
   /// Several rows of x outgrow the first cache, so each read of them serves several columns.
-  static constexpr int columns = Rows == 1 || !TY_X86_VECTORS ? 1 : (TY_AVX512 && Rows > 2 ? 4 : 2);
+  static constexpr int widest = TY_AVX512 && Rows > 2 ? 4 : 2;
+  static constexpr int columns = Rows > 1 && lanes >= 8 ? widest : 1;
   static constexpr int sets = columns == 1 ? 2 : 1;  // to keep more additions in flight
   using Sums = std::array<Floats, std::size_t{Rows} * columns * sets>;
 
@@ -85,6 +86,8 @@ HWY_FLATTEN void byte_dot(const DotWork& work) {
 
 template <class Block>
 constexpr Dots block_dots{byte_dot<Block>};
+template <class Block>
+constexpr bool has_block_dots = Block::format.code_bits == 8;
 #elif !TY_BLOCK_ENGINES
 /// Where there are no engines for quantized weights, a few blocks at a time are decoded.
 HWY_NOINLINE void dot_decoded(Dtype dtype, int rows, const DotWork& work) {
@@ -110,6 +113,8 @@ void block_dot(const DotWork& work) {
 template <class Block, Dtype Format = Block::format.dtype>
 constexpr Dots block_dots{block_dot<Format, 1>, block_dot<Format, 2>, block_dot<Format, 3>,
                           block_dot<Format, 4>};
+template <class Block>
+constexpr bool has_block_dots = true;
 #endif
 
 }  // namespace
@@ -120,7 +125,7 @@ const Dots* dots_for(Dtype dtype) {
       [&]<class T>() { found = dtype == sdk::dtype_of<T> ? &dense_dots<T> : found; });
 #if !TY_NEON_DOT
   formats::visit_format(dtype, [&]<class Block>() {
-    if constexpr (!TY_BLOCK_ENGINES || Block::format.code_bits == 8) {
+    if constexpr (has_block_dots<Block>) {
       found = &block_dots<Block>;
     }
   });
