@@ -20,9 +20,6 @@ inline constexpr std::array<std::string_view, ${count}> decoders{\n${names}};\n}
 endfunction()
 tensoryard_list_decoders()
 
-# glslc takes over a minute to inline this one's decoders, of which a driver keeps only one.
-set_source_files_properties(shaders/multiply_matrices.comp PROPERTIES OPTIMIZATION -O0)
-
 set(probe ${CMAKE_CURRENT_BINARY_DIR}/generated/probe.comp)
 file(CONFIGURE OUTPUT ${probe} CONTENT "#version 460\n#extension GL_EXT_bfloat16 : require
 #extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")

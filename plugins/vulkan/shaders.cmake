@@ -1,18 +1,13 @@
 # tensoryard_embed_shaders(<target> <file.comp>...)
 #
 # Compiles each file to SPIR-V, which the target finds as `shaders::<file>` in "shaders.hpp".
-# A file with the property OPTIMIZATION gives that in place of -O.
 function(tensoryard_embed_shaders target)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/generated)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source STEM name)
     set(words ${folder}/${name}.words)
-    get_source_file_property(optimization ${source} OPTIMIZATION)
-    if(NOT optimization)
-      set(optimization -O)
-    endif()
     add_custom_command(OUTPUT ${words} DEPENDS ${source} DEPFILE ${words}.d VERBATIM
-      COMMAND ${Vulkan_GLSLC_EXECUTABLE} --target-env=vulkan1.3 ${optimization} -Werror -mfmt=c -MD
+      COMMAND ${Vulkan_GLSLC_EXECUTABLE} --target-env=vulkan1.3 -O -Werror -mfmt=c -MD
               -I ${CMAKE_CURRENT_SOURCE_DIR}/shaders -I ${folder} ${source} -o ${words})
     target_sources(${target} PRIVATE ${words})
     string(APPEND declarations "extern const Shader ${name};\n")

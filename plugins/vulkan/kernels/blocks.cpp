@@ -32,6 +32,7 @@ template <class Block>
 Decoder decoder_for() {
   constexpr auto number = std::ranges::find(decoders, Block::format.name) - decoders.begin();
   static_assert(number < std::ssize(decoders), "a block format has no file in shaders/formats");
+  static_assert(std::has_single_bit<unsigned>(Block::format.length / run_length));
   Decoder decoder{Block::format, number};
   const Block block{};
   formats::GroupOf<Block> group;

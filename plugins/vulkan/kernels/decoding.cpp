@@ -30,8 +30,9 @@ void decode(Job& job, sdk::View source, sdk::View ids, sdk::View target) {
     Rows rows;
     Blocks blocks;
     std::int64_t table_rows, row_stride;
+    std::uint32_t ids_form;
   } parameters{layout.rows, Blocks::of(job.call, source), ids ? source.extent(0) : 0,
-               ids ? source.stride(0) : 0};
+               ids ? source.stride(0) : 0, std::exchange(layout.forms[2], 0)};
   const std::int64_t count = sharers == 0 ? target.count() : target.count() / run_length * sharers;
   job.launch(shaders::decode, with_format(layout.constants({sharers}), source), parameters,
              sdk::ceil_div(count, threads),

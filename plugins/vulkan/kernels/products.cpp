@@ -97,9 +97,12 @@ void multiply(Job& job, const Plan& plan, const Factors& factors) {
   }
   Layout layout = Layout::along_last({result.without_last(), x.without_last(), w.without_last()});
   const Routes routed = routes.value_or(Routes{});
-  layout.forms = {0, form_of(x), form_of(w, routed.expert_stride)};
-  Constants constants = with_format(layout.constants({routes ? 1U : 0U, plan.threads}), w);
-  std::ranges::copy(plan.constants, constants.begin() + most_views + 2);
+  // With no depth nothing is read, so one pipeline serves all operands.
+  constexpr std::uint32_t any_form = static_cast<std::uint32_t>(f32) | aligned;
+  layout.forms = depth == 0 ? Constants{0, any_form, any_form}
+                            : Constants{0, form_of(x), form_of(w, routed.expert_stride)};
+  Constants constants = with_format(layout.constants({plan.threads}), depth == 0 ? result : w);
+  std::ranges::copy(plan.constants, constants.begin() + most_views + 1);
 
   Parameters given{.rows = layout.rows,
                    .blocks = Blocks::of(job.call, w),

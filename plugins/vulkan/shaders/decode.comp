@@ -15,6 +15,7 @@ PARAMETERS {
   Rows rows;
   Blocks blocks;
   int64_t table_rows, row_stride;
+  uint ids_form;  // not a constant, which saves making many pipelines
 };
 
 #include "locate.glsl"
@@ -48,14 +49,15 @@ void main() {
     return;
   }
   locate(row);
+  lines[2].form = ids_form;
   const uint64_t along = thread - row * row_threads;
-  const int64_t column = int64_t(SHARERS == 0 ? along : along / max(SHARERS, 1) * RUN);
+  const int64_t column = int64_t(SHARERS == 0 ? along : (along >> findMSB(SHARERS | 1)) * RUN);
   const int64_t id = is_given(lines[2]) ? read_integer(lines[2], 0l) : 0l;
   const uint64_t element = lines[1].first + id * row_stride + column * lines[1].step;
   const bool is_bad = is_given(lines[2]) && (id < 0 || id >= table_rows);
   Run run = NO_RUN;
   if (!is_bad) {
-    run = load_run(blocks, element / RUN);
+    run = load_run(blocks, element >> 5);
   } else if (along == 0) {
     report(row, id);
   }

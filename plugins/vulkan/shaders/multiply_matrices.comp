@@ -11,14 +11,14 @@
 #extension GL_KHR_memory_scope_semantics : require
 #include "products/operands.glsl"
 
-layout(constant_id = 8) const uint ROWS = 16;
-layout(constant_id = 9) const uint COLUMNS = 16;
-layout(constant_id = 10) const uint STEP = 64;
-layout(constant_id = 11) const uint DOWN = 1;    // subgroups along the rows,
-layout(constant_id = 12) const uint ACROSS = 1;  // along the columns,
-layout(constant_id = 13) const uint DEEP = 1;    // and along the step
-layout(constant_id = 14) const uint AHEAD = 1;
-layout(constant_id = 15) const uint BUFFERS = 1;
+layout(constant_id = 7) const uint ROWS = 16;
+layout(constant_id = 8) const uint COLUMNS = 16;
+layout(constant_id = 9) const uint STEP = 64;
+layout(constant_id = 10) const uint DOWN = 1;    // subgroups along the rows,
+layout(constant_id = 11) const uint ACROSS = 1;  // along the columns,
+layout(constant_id = 12) const uint DEEP = 1;    // and along the step
+layout(constant_id = 13) const uint AHEAD = 1;
+layout(constant_id = 14) const uint BUFFERS = 1;
 
 const uint SIDE = 16;
 const uint OWN_DOWN = ROWS / DOWN / SIDE, OWN_ACROSS = COLUMNS / ACROSS / SIDE;  // matrices
@@ -164,22 +164,27 @@ void main() {
   [[unroll]] for (uint turn = 0; turn < X_TURNS; ++turn) { x_starts[turn] = x_start(item_at(turn, X_RUNS).x); }
   [[unroll]] for (uint turn = 0; turn < W_TURNS; ++turn) { w_starts[turn] = w_start(item_at(turn, W_RUNS).x); }
   [[unroll]] for (uint at = 0; at < OWN_DOWN * OWN_ACROSS; ++at) { sums[at] = Sums(0); }
-  if (tile.depth > 0) {
-    [[unroll]] for (uint slot = 0; slot < AHEAD; ++slot) { load_step(slot, slot * STEP); }
-  }
-  for (uint round = 0; round < tile.depth; round += AHEAD * STEP) {
+  // The first round only loads.
+  const uint lead = AHEAD * STEP;
+  for (uint round = 0; round < tile.depth + lead; round += lead) {
     [[unroll]] for (uint slot = 0; slot < AHEAD; ++slot) {
       const uint first = round + slot * STEP;
-      stage_step(slot, first);
-      load_step(slot, first + AHEAD * STEP);
-      barrier();
-      if (is_in_grid()) {
-        multiply_step();
+      if (round > 0) {
+        stage_step(slot, first - lead);
       }
-      if (BUFFERS == 1) {
+      if (round < tile.depth) {
+        load_step(slot, first);
+      }
+      if (round > 0) {
         barrier();
+        if (is_in_grid()) {
+          multiply_step();
+        }
+        if (BUFFERS == 1) {
+          barrier();
+        }
+        buffer_start = BUFFERS == 1 ? 0 : STEP_SIZE - buffer_start;
       }
-      buffer_start = BUFFERS == 1 ? 0 : STEP_SIZE - buffer_start;
     }
   }
   barrier();

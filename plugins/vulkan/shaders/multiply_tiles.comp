@@ -3,10 +3,10 @@
 #version 460
 #include "products/operands.glsl"
 
-layout(constant_id = 8) const uint ROWS = 64;
-layout(constant_id = 9) const uint COLUMNS = 64;
-layout(constant_id = 10) const uint OWN_ROWS = 8;
-layout(constant_id = 11) const uint OWN_COLUMNS = 8;
+layout(constant_id = 7) const uint ROWS = 64;
+layout(constant_id = 8) const uint COLUMNS = 64;
+layout(constant_id = 9) const uint OWN_ROWS = 8;
+layout(constant_id = 10) const uint OWN_COLUMNS = 8;
 
 const uint STEP = 32;
 const uint ACROSS = COLUMNS / OWN_COLUMNS;  // threads

@@ -27,21 +27,25 @@ const Run NO_RUN = Run(uvec4(0), uvec4(0), 0, uvec2(0));
 const uint LOW_WORDS = LOW_BITS == 8 ? 4 : LOW_BITS;
 const uint HIGH_WORDS = LOW_BITS == 8 ? 4 : TOP_BITS;
 
-// The addresses of the members of run number `index`.
-u64vec4 places_of(Blocks blocks, uint64_t index) {
+struct RunAddresses {
+  uint64_t low, high, factors, units;
+};
+
+// Of run number `index`. A span is a power of two.
+RunAddresses places_of(Blocks blocks, uint64_t index) {
   const uint64_t codes = blocks.codes + index * (4 * LOW_BITS);
-  const uint64_t span = SPAN < RUN ? 2 * index : index / max(SPAN / RUN, 1);
-  return u64vec4(codes, LOW_BITS == 8 ? codes + 16 : blocks.top_codes + index * (4 * TOP_BITS),
+  const uint64_t span = SPAN < RUN ? 2 * index : index >> findMSB(SPAN / RUN | 1);
+  return RunAddresses(codes, LOW_BITS == 8 ? codes + 16 : blocks.top_codes + index * (4 * TOP_BITS),
                  blocks.factors + index * (RUN_GROUPS * FACTOR_BYTES),
                  blocks.units + span * SPAN_BYTES);
 }
 
 Run load_packed(Blocks blocks, uint64_t index) {
-  const u64vec4 places = places_of(blocks, index);
-  const uint unit = load_bytes(places.w, SPAN_BYTES);
-  return Run(load_words(places.x, LOW_WORDS), load_words(places.y, HIGH_WORDS),
-             load_bytes(places.z, RUN_GROUPS * FACTOR_BYTES),
-             uvec2(unit, SPAN < RUN ? load_bytes(places.w + SPAN_BYTES, SPAN_BYTES) : unit));
+  const RunAddresses places = places_of(blocks, index);
+  const uint unit = load_bytes(places.units, SPAN_BYTES);
+  return Run(load_words(places.low, LOW_WORDS), load_words(places.high, HIGH_WORDS),
+             load_bytes(places.factors, RUN_GROUPS * FACTOR_BYTES),
+             uvec2(unit, SPAN < RUN ? load_bytes(places.units + SPAN_BYTES, SPAN_BYTES) : unit));
 }
 
 // `width` bits of each code of a plain run, from bit `first` on.
@@ -56,13 +60,13 @@ uvec4 to_plane(Run run, uint first, uint width) {
 
 // Of a plain run.
 void store_packed(Blocks blocks, uint64_t index, Run run) {
-  const u64vec4 places = places_of(blocks, index);
-  store_words(places.x, LOW_WORDS, LOW_BITS == 8 ? run.low : to_plane(run, 0, LOW_BITS));
-  store_words(places.y, HIGH_WORDS, LOW_BITS == 8 ? run.high : to_plane(run, LOW_BITS, TOP_BITS));
-  store_bytes(places.z, RUN_GROUPS * FACTOR_BYTES, run.factors);
+  const RunAddresses places = places_of(blocks, index);
+  store_words(places.low, LOW_WORDS, LOW_BITS == 8 ? run.low : to_plane(run, 0, LOW_BITS));
+  store_words(places.high, HIGH_WORDS, LOW_BITS == 8 ? run.high : to_plane(run, LOW_BITS, TOP_BITS));
+  store_bytes(places.factors, RUN_GROUPS * FACTOR_BYTES, run.factors);
   if (uint(index) * RUN % SPAN == 0) {
-    store_bytes(places.w, SPAN_BYTES, run.units.x);
-    store_bytes(places.w + SPAN_BYTES, SPAN < RUN ? SPAN_BYTES : 0, run.units.y);
+    store_bytes(places.units, SPAN_BYTES, run.units.x);
+    store_bytes(places.units + SPAN_BYTES, SPAN < RUN ? SPAN_BYTES : 0, run.units.y);
   }
 }
 

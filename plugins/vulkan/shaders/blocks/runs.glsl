@@ -19,7 +19,7 @@ void share_codebook(Blocks blocks) {
 
 Run load_plain(Blocks blocks, uint64_t index) {
   const uint block_runs = BLOCK_LENGTH / RUN;
-  block = blocks.codes + index / block_runs * BLOCK_BYTES;
+  block = blocks.codes + (index >> findMSB(block_runs)) * BLOCK_BYTES;
   grid = blocks.grid;
   Run run = NO_RUN;
   [[unroll]] for (uint group = 0; group < RUN_GROUPS; ++group) {
@@ -71,7 +71,8 @@ vec4 levels_of(uint quad, Scaling scaling) {
     return vec4(codebook[codes.x], codebook[codes.y], codebook[codes.z], codebook[codes.w]);
   }
   const vec4 powers = vec4(1 << 23, 1 << 15, 1 << 23, 1 << 15);
-  const uvec4 masks = uvec4((1u << CODE_BITS) - 1) << uvec4(0, 8, 0, 8);
+  const uint mask = (1u << CODE_BITS) - 1;
+  const uvec4 masks = uvec4(mask, mask << 8, mask, mask << 8);
   const uvec4 bits = (uvec2(quad, quad >> 16).xxyy & masks) | floatBitsToUint(powers);
   precise vec4 levels = uintBitsToFloat(bits) - (powers + scaling.zero_point);
   return levels;

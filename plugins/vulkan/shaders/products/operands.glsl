@@ -1,8 +1,8 @@
 // Runs of a product's operands: 32 quantized values, or 8 dense ones. A dense operand's form is
-// ALIGNED if its runs are all whole and start on 16 bytes. The shader's own constants start at 8.
+// ALIGNED if its runs are all whole and start on 16 bytes. The shader's own constants start at 7.
 #include "rows.glsl"
 
-layout(local_size_x_id = 7) in;
+layout(local_size_x_id = 6) in;
 
 #include "blocks/runs.glsl"
 #include "products/tile.glsl"
@@ -39,7 +39,7 @@ Run load_dense(Line line, int64_t start, int64_t step, uint column) {
 Run load_x(int64_t start, uint column) { return load_dense(lines[1], start, x_step, column); }
 
 Run load_w(int64_t start, uint column) {
-  return IS_QUANTIZED ? load_run(blocks, uint64_t(start) / RUN + column / RUN)
+  return IS_QUANTIZED ? load_run(blocks, (uint64_t(start) >> 5) + column / RUN)
                       : load_dense(lines[2], start, w_step, column);
 }
 

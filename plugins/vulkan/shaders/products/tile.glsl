@@ -4,8 +4,6 @@
 // which are views 0, 1 and 2. A launch may cover only a part of K, and then hands its sums on.
 #include "products/routes.glsl"
 
-layout(constant_id = 6) const bool IS_ROUTED = false;
-
 PARAMETERS {
   Rows rows;
   Blocks blocks;
@@ -28,6 +26,8 @@ struct Tile {
   bool is_bad;
 } tile;
 
+bool is_routed() { return batches != 0; }
+
 // Tiles that share weights run together. False if there is nothing to do.
 bool find_tile(uint most_rows, uint most_columns) {
   const int64_t strip = quotient(group_index(), row_tiles);
@@ -37,8 +37,8 @@ bool find_tile(uint most_rows, uint most_columns) {
   tile.rows = uint(min(rows.width - tile.first_row, most_rows));
   tile.columns = uint(min(columns - tile.first_column, most_columns));
   tile.is_bad = false;
-  locate(IS_ROUTED ? 0l : matrix);
-  if (IS_ROUTED) {
+  locate(is_routed() ? 0l : matrix);
+  if (is_routed()) {
     const Batch batch = BatchAt(batches + 16 * matrix).batch;
     tile.places = Places(places + 16 * most_rows * matrix);
     tile.rows = uint(batch.rows);
@@ -53,7 +53,7 @@ bool find_tile(uint most_rows, uint most_columns) {
 int64_t x_start(uint row) {
   row = min(row, tile.rows - 1);
   return lines[1].first +
-         (IS_ROUTED ? tile.places.of_row[row].start : (tile.first_row + row) * lines[1].step);
+         (is_routed() ? tile.places.of_row[row].start : (tile.first_row + row) * lines[1].step);
 }
 
 int64_t w_start(uint column) {
@@ -61,7 +61,7 @@ int64_t w_start(uint column) {
 }
 
 int64_t result_element(uint row, uint column) {
-  const int64_t result_row = IS_ROUTED ? tile.places.of_row[row].slot : tile.first_row + row;
+  const int64_t result_row = is_routed() ? tile.places.of_row[row].slot : tile.first_row + row;
   return lines[0].first + result_row * columns + tile.first_column + column;
 }
 
