@@ -47,8 +47,9 @@ ty::Tensor shuffled_ids(std::int64_t count, const ty::Device& host) {
 }
 
 ty::Tensor call(const ty::Tensor& input, const ty::Tensor& weights, const ty::Tensor& out) {
-  return ty::is_integer(input.dtype()) ? ty::embedding(weights, input, {.out = out})
-                                       : ty::linear(input, weights, {.out = out});
+  return ty::is_integer(input.dtype())
+             ? ty::embedding(weights, input, {.dtype = out.dtype(), .out = out})
+             : ty::linear(input, weights, {.out = out});
 }
 
 ty::Tensor new_result(const Problem& problem, ty::Dtype dtype, const ty::Device& device) {

@@ -71,7 +71,7 @@ Tiling tiling_for(std::int64_t products, std::int64_t rows, std::int64_t columns
   if (fills(64, 64)) {
     return {64, 64, 128, 2, 2, 2, 1, 1};
   }
-  return {rows > 16 ? 32U : 16U, 32, 256, 1, 1, 4, 1, 1};
+  return {rows > 16 ? 32U : 16U, 32, 256, 1, 1, 8, 1, 1};
 }
 
 #endif
@@ -93,11 +93,13 @@ Plan Plan::of(const Features& features, [[maybe_unused]] std::int64_t products, 
   }
 #endif
   if (rows <= 12) {
+    // Plain blocks take many loads, and are slower with four rows of w to a thread.
+    const bool is_cheap = w.is_packed() || !is_quantized(w.dtype());
     // Unrolled code takes longer to compile than small weights could repay.
     const bool is_rolled = w.count() < (1 << 20);
-    return vectors(rows <= 2 ? rows : 4, 4, 4, 32, is_rolled);
+    return vectors(rows <= 2 ? rows : 4, rows > 1 && is_cheap ? 4 : 2, 4, 32, is_rolled);
   }
-  return rows > 64 && features.shared_bytes >= (32 << 10) ? tiles(128, 64, 8, 8)
+  return rows > 32 && features.shared_bytes >= (32 << 10) ? tiles(64, 64, 8, 4)
                                                           : tiles(32, 64, 4, 4);
 }
 
