@@ -6,20 +6,7 @@
 
 namespace tensoryard::cuda {
 
-/// [..., K] as [M, K], if its rows are evenly spaced.
-inline std::optional<TyTensor> folded(sdk::View view) {
-  const auto rows = sdk::walk(view.without_last());
-  if (rows.row_length() != rows.count()) {
-    return std::nullopt;
-  }
-  TyTensor matrix = view.raw();
-  matrix.rank = 2;
-  matrix.shape[0] = rows.count();
-  matrix.shape[1] = view.extent(-1);
-  matrix.strides[0] = rows.steps()[0];
-  matrix.strides[1] = view.stride(-1);
-  return matrix;
-}
+using sdk::folded;
 
 inline TyTensor as_matrix(sdk::View contiguous) { return folded(contiguous).value_or(TyTensor{}); }
 

@@ -1,6 +1,7 @@
 // What each kernel file offers to the others.
 #pragma once
 
+#include <tensoryard/sdk/matrices.hpp>
 #include <tensoryard/sdk/plugin.hpp>
 
 namespace tensoryard::cuda {
@@ -28,15 +29,7 @@ inline constexpr const char* no_packing = nullptr;
 /// allows more than one thread only where `multiply_tiles` is built.
 const void* probe_kernel();
 
-/// Whether each row is made of whole runs of `length` dense elements, which start on its multiples.
-inline bool is_in_runs(sdk::View view, std::int64_t length) {
-  bool holds = view.rank() > 0 && view.stride(-1) == 1 && view.extent(-1) % length == 0 &&
-               view.offset() % length == 0;
-  for (int axis = 0; axis < view.rank() - 1; ++axis) {
-    holds &= view.extent(axis) == 1 || view.stride(axis) % length == 0;
-  }
-  return holds;
-}
+using sdk::is_in_runs;
 
 // These queue their work on the call's stream. The views have one shape, and are not empty.
 void cast_into(const sdk::Call& call, sdk::View source, sdk::View target);
