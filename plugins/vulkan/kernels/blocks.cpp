@@ -112,6 +112,11 @@ Constants with_format(Constants constants, sdk::View view) {
   return constants;
 }
 
+bool has_two_levels(Dtype dtype) {
+  const Format& format = decoder_of(dtype).format;
+  return format.scale_bits + format.offset_bits > 0 || format.span > run_length;
+}
+
 std::int64_t packed_bytes(const TyStorage& storage) {
   const Dtype dtype{storage.dtype};
   return is_quantized(dtype) && decoder_of(dtype).format.reassembles ? plane_starts(storage).back()

@@ -24,6 +24,9 @@ struct Blocks {
 /// Sets the constants of format.glsl.
 Constants with_format(Constants constants, sdk::View view);
 
+/// Whether a block format has factors for each group, or units that several runs share.
+bool has_two_levels(Dtype dtype);
+
 /// Of a storage with the plane packing; 0 for one that cannot have it.
 std::int64_t packed_bytes(const TyStorage& storage);
 

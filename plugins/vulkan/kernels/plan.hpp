@@ -9,7 +9,7 @@ struct Plan {
   const Shader* shader;
   std::uint32_t threads;
   std::uint32_t rows, columns;             ///< of a workgroup's tile of the result
-  std::array<std::uint32_t, 8> constants;  ///< the shader's own
+  std::array<std::uint32_t, 6> constants;  ///< the shader's own
   std::int64_t depth = 32768;              ///< the most of K in one launch, which keeps sums short
   std::optional<Dtype> x_dtype;            ///< that x should first be cast to
 

@@ -62,10 +62,12 @@ void main() {
     report(row, id);
   }
   if (SHARERS == 0) {
-    write(Piece(column, 1), vec4(is_bad ? 0 : decoded(run, uint(element) % RUN / 4)[uint(element) % 4]));
+    write(Piece(column, 1),
+          vec4(is_bad ? 0 : decoded(run, uint(element) % RUN / 4)[uint(element) % 4]));
     return;
   }
-  [[dont_unroll]] for (uint quad = gl_LocalInvocationID.x % max(SHARERS, 1); quad < 8; quad += SHARERS) {
+  [[dont_unroll]] for (uint quad = gl_LocalInvocationID.x % max(SHARERS, 1); quad < 8;
+                       quad += SHARERS) {
     write(Piece(column + 4 * quad, 4), is_bad ? vec4(0) : decoded(run, quad));
   }
 }

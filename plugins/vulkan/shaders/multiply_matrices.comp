@@ -1,7 +1,7 @@
 // Rows of x by any weights, on cooperative matrices of 16 by 16: bf16, or f16 if both operands are.
 //
 // At each step along K, the workgroup decodes a tile of each operand into shared memory, while the
-// loads of the next AHEAD steps are on their way. Its subgroups stand in a grid over the tile's
+// loads of the next step are on their way. Its subgroups stand in a grid over the tile's
 // rows, its columns and the step, and each keeps its sums in f32.
 #version 460
 #extension GL_EXT_bfloat16 : require
@@ -17,8 +17,6 @@ layout(constant_id = 9) const uint STEP = 64;
 layout(constant_id = 10) const uint DOWN = 1;    // subgroups along the rows,
 layout(constant_id = 11) const uint ACROSS = 1;  // along the columns,
 layout(constant_id = 12) const uint DEEP = 1;    // and along the step
-layout(constant_id = 13) const uint AHEAD = 1;
-layout(constant_id = 14) const uint BUFFERS = 1;
 
 const uint SIDE = 16;
 const uint OWN_DOWN = ROWS / DOWN / SIDE, OWN_ACROSS = COLUMNS / ACROSS / SIDE;  // matrices
@@ -31,13 +29,12 @@ const uint W_TURNS = (COLUMNS * W_RUNS + THREADS - 1) / THREADS;
 const uint PITCH = STEP / 8 + 1;
 const uint STEP_SIZE = (ROWS + COLUMNS) * PITCH;
 const uint SUMS_SIZE = DEEP * DOWN * SIDE * (COLUMNS / 4 + 1);
-shared uvec4 staged[BUFFERS * STEP_SIZE > SUMS_SIZE ? BUFFERS * STEP_SIZE : SUMS_SIZE];
-uint buffer_start = 0;
+shared uvec4 staged[STEP_SIZE > SUMS_SIZE ? STEP_SIZE : SUMS_SIZE];
 
 #define Sums coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>
 Sums sums[OWN_DOWN * OWN_ACROSS];
 int64_t x_starts[X_TURNS], w_starts[W_TURNS];
-Run x[AHEAD * X_TURNS], w[AHEAD * W_TURNS];
+Run x[X_TURNS], w[W_TURNS];
 
 // Which of a step's runs this thread loads at a turn: the row, and the run in it.
 uvec2 item_at(uint turn, uint runs) {
@@ -46,15 +43,15 @@ uvec2 item_at(uint turn, uint runs) {
 }
 
 // Past the depth it loads the row's last run again.
-void load_step(uint slot, uint first) {
+void load_step(uint first) {
   [[unroll]] for (uint turn = 0; turn < W_TURNS; ++turn) {
-    const uint column = min(first + item_at(turn, W_RUNS).y * W_RUN, (depth - 1) / W_RUN * W_RUN);
-    w[slot * W_TURNS + turn] = load_w(w_starts[turn], column);
+    const uint column = first + item_at(turn, W_RUNS).y * W_RUN;
+    w[turn] = load_w(w_starts[turn], min(column, (depth - 1) / W_RUN * W_RUN));
   }
   [[unroll]] for (uint turn = 0; turn < X_TURNS; ++turn) {
     const uvec2 item = item_at(turn, X_RUNS);
     if (item.x < tile.rows) {
-      x[slot * X_TURNS + turn] = load_x(x_starts[turn], min(first + item.y * 8, (depth - 1) / 8 * 8));
+      x[turn] = load_x(x_starts[turn], min(first + item.y * 8, (depth - 1) / 8 * 8));
     }
   }
 }
@@ -62,20 +59,21 @@ void load_step(uint slot, uint first) {
 uvec4 to_bf16(mat2x4 values) {
   const u16vec4 low = bfloat16BitsToUintEXT(bf16vec4(values[0]));
   const u16vec4 high = bfloat16BitsToUintEXT(bf16vec4(values[1]));
-  return uvec4(packUint2x16(low.xy), packUint2x16(low.zw), packUint2x16(high.xy), packUint2x16(high.zw));
+  return uvec4(packUint2x16(low.xy), packUint2x16(low.zw), packUint2x16(high.xy),
+               packUint2x16(high.zw));
 }
 
 // Turning the four octets of each 32 values keeps neighbouring threads on different banks. Both
 // operands are turned alike.
 uint place_of(uint row, uint octet) {
   const uint turn = STEP >= 256 ? octet / 8 : octet / 8 * 2;
-  return buffer_start + row * PITCH + (octet & ~3u) + (octet + turn) % 4;
+  return row * PITCH + (octet & ~3u) + (octet + turn) % 4;
 }
 
-void stage_step(uint slot, uint first) {
+void stage_step(uint first) {
   [[unroll]] for (uint turn = 0; turn < X_TURNS; ++turn) {
     const uvec2 item = item_at(turn, X_RUNS);
-    const Run run = x[slot * X_TURNS + turn];
+    const Run run = x[turn];
     if (item.x < tile.rows) {
       const uvec4 octet = X_DTYPE == DTYPE ? run.low : to_bf16(dense_values(run, X_DTYPE));
       staged[place_of(item.x, item.y)] = first + item.y * 8 < depth ? octet : uvec4(0);
@@ -83,7 +81,7 @@ void stage_step(uint slot, uint first) {
   }
   [[unroll]] for (uint turn = 0; turn < W_TURNS; ++turn) {
     const uvec2 item = item_at(turn, W_RUNS);
-    const Run run = w[slot * W_TURNS + turn];
+    const Run run = w[turn];
     if (COLUMNS * W_RUNS % THREADS != 0 && item.x >= COLUMNS) {
       continue;
     }
@@ -101,21 +99,22 @@ void stage_step(uint slot, uint first) {
 }
 
 // GLSL has no generic functions.
-#define ADD_PRODUCTS(Element, x_at, w_at)                                                        \
-  {                                                                                              \
-    coopmat<Element, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA> a[OWN_DOWN];                   \
-    coopmat<Element, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB> b;                             \
-    [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) {                                    \
-      coopMatLoad(a[down], staged, x_at + down * SIDE * PITCH, PITCH,                            \
-                  gl_CooperativeMatrixLayoutRowMajor);                                           \
-    }                                                                                            \
-    [[unroll]] for (uint across = 0; across < OWN_ACROSS; ++across) {                            \
-      coopMatLoad(b, staged, w_at + across * SIDE * PITCH, PITCH,                                \
-                  gl_CooperativeMatrixLayoutColumnMajor);                                        \
-      [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) {                                  \
-        sums[down * OWN_ACROSS + across] = coopMatMulAdd(a[down], b, sums[down * OWN_ACROSS + across]); \
-      }                                                                                          \
-    }                                                                                            \
+#define ADD_PRODUCTS(Element, x_at, w_at)                                      \
+  {                                                                            \
+    coopmat<Element, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA> a[OWN_DOWN]; \
+    coopmat<Element, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB> b;           \
+    [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) {                  \
+      coopMatLoad(a[down], staged, x_at + down * SIDE * PITCH, PITCH,          \
+                  gl_CooperativeMatrixLayoutRowMajor);                         \
+    }                                                                          \
+    [[unroll]] for (uint across = 0; across < OWN_ACROSS; ++across) {          \
+      coopMatLoad(b, staged, w_at + across * SIDE * PITCH, PITCH,              \
+                  gl_CooperativeMatrixLayoutColumnMajor);                      \
+      [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) {                \
+        sums[down * OWN_ACROSS + across] =                                     \
+            coopMatMulAdd(a[down], b, sums[down * OWN_ACROSS + across]);       \
+      }                                                                        \
+    }                                                                          \
   }
 
 // The workgroup is sized for the largest subgroups, so smaller ones may be spare.
@@ -126,8 +125,8 @@ void multiply_step() {
   const uint own_column = gl_SubgroupID % ACROSS * (COLUMNS / ACROSS);
   [[unroll]] for (uint slice = 0; slice < STEP / SIDE / DEEP; ++slice) {
     const uint octet = 2 * (slice * DEEP + gl_SubgroupID / (ACROSS * DOWN));
-    const uint x_at = buffer_start + own_row * PITCH + octet;
-    const uint w_at = buffer_start + (ROWS + own_column) * PITCH + octet;
+    const uint x_at = own_row * PITCH + octet;
+    const uint w_at = (ROWS + own_column) * PITCH + octet;
     if (DTYPE == F16) ADD_PRODUCTS(float16_t, x_at, w_at)
     else ADD_PRODUCTS(bfloat16_t, x_at, w_at)
   }
@@ -145,7 +144,8 @@ void finish_strip(uint down) {
     }
   }
   barrier();
-  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < DOWN * SIDE * width; item += THREADS) {
+  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < DOWN * SIDE * width;
+                       item += THREADS) {
     const uint row = item / width, piece = item % width;
     vec4 sum = vec4(0);
     [[unroll]] for (uint deep = 0; deep < DEEP; ++deep) {
@@ -161,32 +161,26 @@ void main() {
   if (!find_tile(ROWS, COLUMNS)) {
     return;
   }
-  [[unroll]] for (uint turn = 0; turn < X_TURNS; ++turn) { x_starts[turn] = x_start(item_at(turn, X_RUNS).x); }
-  [[unroll]] for (uint turn = 0; turn < W_TURNS; ++turn) { w_starts[turn] = w_start(item_at(turn, W_RUNS).x); }
-  [[unroll]] for (uint at = 0; at < OWN_DOWN * OWN_ACROSS; ++at) { sums[at] = Sums(0); }
-  // The first round only loads.
-  const uint lead = AHEAD * STEP;
-  for (uint round = 0; round < tile.depth + lead; round += lead) {
-    [[unroll]] for (uint slot = 0; slot < AHEAD; ++slot) {
-      const uint first = round + slot * STEP;
-      if (round > 0) {
-        stage_step(slot, first - lead);
-      }
-      if (round < tile.depth) {
-        load_step(slot, first);
-      }
-      if (round > 0) {
-        barrier();
-        if (is_in_grid()) {
-          multiply_step();
-        }
-        if (BUFFERS == 1) {
-          barrier();
-        }
-        buffer_start = BUFFERS == 1 ? 0 : STEP_SIZE - buffer_start;
-      }
-    }
+  [[unroll]] for (uint turn = 0; turn < X_TURNS; ++turn) {
+    x_starts[turn] = x_start(item_at(turn, X_RUNS).x);
   }
-  barrier();
+  [[unroll]] for (uint turn = 0; turn < W_TURNS; ++turn) {
+    w_starts[turn] = w_start(item_at(turn, W_RUNS).x);
+  }
+  [[unroll]] for (uint at = 0; at < OWN_DOWN * OWN_ACROSS; ++at) { sums[at] = Sums(0); }
+  // The first turn only loads, so that the decoders are inlined once.
+  for (uint next = 0; next < tile.depth + STEP; next += STEP) {
+    if (next > 0) {
+      stage_step(next - STEP);
+    }
+    if (next < tile.depth) {
+      load_step(next);
+    }
+    barrier();
+    if (next > 0 && is_in_grid()) {
+      multiply_step();
+    }
+    barrier();
+  }
   [[unroll]] for (uint down = 0; down < OWN_DOWN; ++down) { finish_strip(down); }
 }

@@ -25,7 +25,8 @@ void stage(uint row, uint first, mat2x4 values) {
 
 void stage_step(uint first) {
   const uint length = min(STEP, tile.depth - first);
-  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item / ROWS * 8 < length; item += THREADS) {
+  [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item / ROWS * 8 < length;
+                       item += THREADS) {
     const uint along = item / ROWS * 8;
     stage(item % ROWS, along, dense_values(load_x(x_start(item % ROWS), first + along), X_DTYPE));
   }
@@ -41,7 +42,9 @@ void stage_step(uint first) {
 
 void add_products(uint x_at, uint w_at) {
   float w[OWN_COLUMNS];
-  [[unroll]] for (uint column = 0; column < OWN_COLUMNS; ++column) { w[column] = staged[w_at + column]; }
+  [[unroll]] for (uint column = 0; column < OWN_COLUMNS; ++column) {
+    w[column] = staged[w_at + column];
+  }
   [[unroll]] for (uint row = 0; row < OWN_ROWS; ++row) {
     const float x = staged[x_at + row];
     [[unroll]] for (uint column = 0; column < OWN_COLUMNS; ++column) {
@@ -76,7 +79,8 @@ void main() {
       sums[at] = sums[(at + OWN_COLUMNS) % (OWN_ROWS * OWN_COLUMNS)];
     }
     barrier();
-    [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < THREADS * OWN_COLUMNS; item += THREADS) {
+    [[dont_unroll]] for (uint item = gl_LocalInvocationID.x; item < THREADS * OWN_COLUMNS;
+                         item += THREADS) {
       finish(item / COLUMNS * OWN_ROWS + row, item % COLUMNS, staged[item]);
     }
     barrier();

@@ -12,7 +12,6 @@ layout(constant_id = 8) const uint COLUMNS = 1;
 layout(constant_id = 9) const uint TEAMS = 1;
 layout(constant_id = 10) const uint LANES = 8;  // threads in a team
 layout(constant_id = 11) const bool IS_ROLLED = false;
-layout(constant_id = 12) const bool LOADS_AHEAD = false;
 
 shared float shares[ROWS * TEAMS * COLUMNS * (LANES + 1)];
 
@@ -65,19 +64,11 @@ void main() {
 
   // A count that the driver cannot know keeps the loop rolled.
   const uint octets = IS_ROLLED && IS_QUANTIZED ? min(W_OCTETS, depth) : W_OCTETS;
-  const uint step = LANES * W_RUN, lead = LOADS_AHEAD ? step : 0;
-  Run next[COLUMNS];
-  for (uint first = lane * W_RUN; first < tile.depth + lead; first += step) {
-    [[unroll]] for (uint column = 0; column < COLUMNS; ++column) { w[column] = next[column]; }
-    if (!LOADS_AHEAD || first < tile.depth) {
-      [[unroll]] for (uint column = 0; column < COLUMNS; ++column) {
-        next[column] = load_w(w_starts[column], first);
-        w[column] = LOADS_AHEAD ? w[column] : next[column];
-      }
+  for (uint first = lane * W_RUN; first < tile.depth; first += LANES * W_RUN) {
+    [[unroll]] for (uint column = 0; column < COLUMNS; ++column) {
+      w[column] = load_w(w_starts[column], first);
     }
-    if (first >= lead) {
-      [[unroll]] for (uint octet = 0; octet < octets; ++octet) { add_octet(first - lead, octet); }
-    }
+    [[unroll]] for (uint octet = 0; octet < octets; ++octet) { add_octet(first, octet); }
   }
 
   [[unroll]] for (uint at = 0; at < ROWS * COLUMNS; ++at) {

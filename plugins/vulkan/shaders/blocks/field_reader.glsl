@@ -9,7 +9,8 @@ void interleaved_codes(uint start, uint skip, Part bits, uint count) {
   const uvec4 low = count == 8 ? bytes.xyxy : bytes;
   const uvec4 high = count == 32 ? bytes_at(start + 16, skip, 16) : low;
   const uint mask = ((1u << bits.width) - 1) * EACH_BYTE;
-  fields.low ^= ((low >> (bits.shift + 4 * LOW_QUADS / count * bits.width)) & mask) << bits.position;
+  fields.low ^= ((low >> (bits.shift + 4 * LOW_QUADS / count * bits.width)) & mask)
+                << bits.position;
   fields.high ^= ((high >> (bits.shift + 4 * HIGH_QUADS / count * bits.width)) & mask)
                  << bits.position;
 }

@@ -3,7 +3,9 @@
 
 void set_bits(uint at, uint bits) { store_bytes(block + at, 1, byte_at(at) | bits); }
 
-uint written(uint field, Part bits) { return read(field, Part(bits.width, bits.position, bits.shift)); }
+uint written(uint field, Part bits) {
+  return read(field, Part(bits.width, bits.position, bits.shift));
+}
 
 uint code(uint index) {
   return (index < 16 ? fields.low : fields.high)[index / 4 % 4] >> (8 * (index % 4));
@@ -11,7 +13,8 @@ uint code(uint index) {
 
 void interleaved_codes(uint start, uint skip, Part bits, uint count) {
   [[dont_unroll]] for (uint index = 0; index < GROUP; ++index) {
-    set_bits(start + skip + index % count, written(code(index), bits) << (index / count * bits.width));
+    set_bits(start + skip + index % count, written(code(index), bits)
+                                               << (index / count * bits.width));
   }
 }
 

@@ -53,7 +53,8 @@ uvec4 to_plane(Run run, uint first, uint width) {
   uvec4 words = uvec4(0);
   [[unroll]] for (uint quad = 0; quad < 8; ++quad) {
     const uint codes = (quad < 4 ? run.low : run.high)[quad % 4] >> first;
-    words[quad * width / 8 % 4] |= (codes & (((1u << width) - 1) * EACH_BYTE)) << (quad * width % 8);
+    words[quad * width / 8 % 4] |= (codes & (((1u << width) - 1) * EACH_BYTE))
+                                   << (quad * width % 8);
   }
   return words;
 }
@@ -62,7 +63,8 @@ uvec4 to_plane(Run run, uint first, uint width) {
 void store_packed(Blocks blocks, uint64_t index, Run run) {
   const RunAddresses places = places_of(blocks, index);
   store_words(places.low, LOW_WORDS, LOW_BITS == 8 ? run.low : to_plane(run, 0, LOW_BITS));
-  store_words(places.high, HIGH_WORDS, LOW_BITS == 8 ? run.high : to_plane(run, LOW_BITS, TOP_BITS));
+  store_words(places.high, HIGH_WORDS,
+              LOW_BITS == 8 ? run.high : to_plane(run, LOW_BITS, TOP_BITS));
   store_bytes(places.factors, RUN_GROUPS * FACTOR_BYTES, run.factors);
   if (uint(index) * RUN % SPAN == 0) {
     store_bytes(places.units, SPAN_BYTES, run.units.x);
@@ -84,8 +86,9 @@ uvec2 codes_of(Run run, uint octet) {
   }
   const uvec2 low = from_plane(run.low, LOW_BITS, octet);
   const uint mask = ((1u << LOW_BITS) - 1) * EACH_BYTE;
-  return TOP_BITS == 0 ? low
-                       : (low & mask) | ((from_plane(run.high, TOP_BITS, octet) << LOW_BITS) & ~mask);
+  return TOP_BITS == 0
+             ? low
+             : (low & mask) | ((from_plane(run.high, TOP_BITS, octet) << LOW_BITS) & ~mask);
 }
 
 // A group's factors and units, without its codes.

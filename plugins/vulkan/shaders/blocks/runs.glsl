@@ -59,7 +59,8 @@ Scaling scaling_of(Run run, uint octet) {
     scale = scale * (1.0 / (1u << UNIT_SHIFT)) * float(int(group.scale) - SCALE_ZERO);
   }
   const float offset_unit = unpackHalf2x16(group.offset_unit).x;
-  precise float offset = OFFSET == OFFSET_MULTIPLE ? offset_unit * float(group.offset) : -offset_unit;
+  precise float offset =
+      OFFSET == OFFSET_MULTIPLE ? offset_unit * float(group.offset) : -offset_unit;
   return Scaling(scale, HAS_OFFSET_UNIT ? offset : 0,
                  float(OFFSET == OFFSET_ZERO_POINT ? group.offset : ZERO_POINT));
 }

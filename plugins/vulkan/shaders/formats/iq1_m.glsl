@@ -4,7 +4,8 @@ void iq1_m(uint group) {
   [[unroll]] for (uint part = 0; part < 4; ++part) {
     fields.unit |= read(scales[part / 2], Part(4, 12 + 16 * (part % 2), 4 * part));
   }
-  fields.scale = read(group < 8 ? scales.x : scales.y, Part(3, 4 * (group & 4) + 3 * (group % 4), 1));
+  fields.scale =
+      read(group < 8 ? scales.x : scales.y, Part(3, 4 * (group & 4) + 3 * (group % 4), 1));
   const uint low = half_at(2 * group);
   const uint high = byte_at(32 + group);
   [[unroll]] for (uint point = 0; point < 2; ++point) {
