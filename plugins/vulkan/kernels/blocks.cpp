@@ -32,6 +32,7 @@ template <class Block>
 Decoder decoder_for() {
   constexpr auto number = std::ranges::find(decoders, Block::format.name) - decoders.begin();
   static_assert(number < std::ssize(decoders), "a block format has no file in shaders/formats");
+  static_assert(std::has_single_bit<unsigned>(Block::format.length / run_length));
   Decoder decoder{Block::format, number};
   const Block block{};
   formats::GroupOf<Block> group;
@@ -109,6 +110,11 @@ Constants with_format(Constants constants, sdk::View view) {
                                    format.offset_bits};
   std::ranges::copy(values, constants.begin() + first_format_constant);
   return constants;
+}
+
+bool has_two_levels(Dtype dtype) {
+  const Format& format = decoder_of(dtype).format;
+  return format.scale_bits + format.offset_bits > 0 || format.span > run_length;
 }
 
 std::int64_t packed_bytes(const TyStorage& storage) {

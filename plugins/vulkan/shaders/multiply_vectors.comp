@@ -7,11 +7,11 @@
 #version 460
 #include "products/operands.glsl"
 
-layout(constant_id = 8) const uint ROWS = 1;
-layout(constant_id = 9) const uint COLUMNS = 1;
-layout(constant_id = 10) const uint TEAMS = 1;
-layout(constant_id = 11) const uint LANES = 8;  // threads in a team
-layout(constant_id = 12) const bool IS_ROLLED = false;
+layout(constant_id = 7) const uint ROWS = 1;
+layout(constant_id = 8) const uint COLUMNS = 1;
+layout(constant_id = 9) const uint TEAMS = 1;
+layout(constant_id = 10) const uint LANES = 8;  // threads in a team
+layout(constant_id = 11) const bool IS_ROLLED = false;
 
 shared float shares[ROWS * TEAMS * COLUMNS * (LANES + 1)];
 
