@@ -22,7 +22,18 @@ from bench.gpu.bridge import Bridge, Handle
 Work = Callable[[], object]
 Formula = Callable[..., torch.Tensor]
 FORMATS = ["q4_0", "q8_0", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_xs", "mxfp4"]
-PARTS = ["ceilings", "memory", "other", "dense", "packed", "plain", "models", "experts", "attention", "host"]
+PARTS = [
+    "ceilings",
+    "memory",
+    "other",
+    "dense",
+    "packed",
+    "plain",
+    "models",
+    "experts",
+    "attention",
+    "host",
+]
 MODEL_SHAPES = [
     (4096, 4096),
     (1024, 4096),

@@ -32,7 +32,8 @@ void generate(const Request& request) {
   const ty::File file = runtime.open(request.path);
   const llama::Model model(file, device, ty::dtype_named(request.activations));
   const std::int64_t length = std::ssize(request.prompt);
-  const llama::Cache cache = model.make_cache(1, length + request.count, ty::dtype_named(request.cache));
+  const llama::Cache cache =
+      model.make_cache(1, length + request.count, ty::dtype_named(request.cache));
 
   // Each step reads these two and leaves the next step's in them, so one recording serves them all.
   const ty::Tensor token = ty::empty({1, 1}, ty::i64, device);
@@ -69,11 +70,13 @@ void generate(const Request& request) {
       if (made > 0) {
         step.replay();
       }
-      std::printf("%ld%c", token.to_vector<std::int64_t>()[0], made + 1 < request.count ? ' ' : '\n');
+      std::printf("%ld%c", token.to_vector<std::int64_t>()[0],
+                  made + 1 < request.count ? ' ' : '\n');
     }
   });
-  std::fprintf(stderr, "%s: prompt %.1f tokens/s, generation %.1f tokens/s\n", device.name().c_str(),
-               static_cast<double>(length) / prompt_seconds, static_cast<double>(request.count - 1) / step_seconds);
+  std::fprintf(stderr, "%s: prompt %.1f tokens/s, generation %.1f tokens/s\n",
+               device.name().c_str(), static_cast<double>(length) / prompt_seconds,
+               static_cast<double>(request.count - 1) / step_seconds);
 
   if (!request.trace_path.empty()) {
     const ty::Profile profile = ty::profile([&] { step.replay(); });

@@ -22,7 +22,8 @@ ty::RopeOptions rope_of(const ty::File& file, std::int64_t width, const ty::Devi
   require(setting(file, "rope.dimension_count", width) == width &&
               setting<std::string>(file, "rope.scaling.type", "none") == "none",
           "the model has partial or scaled rotations");
-  ty::RopeOptions options{.base = setting(file, "rope.freq_base", 10000.0), .style = ty::Pairing::interleaved};
+  ty::RopeOptions options{.base = setting(file, "rope.freq_base", 10000.0),
+                          .style = ty::Pairing::interleaved};
   if (file.contains("rope_freqs.weight")) {
     const ty::Tensor pairs = ty::arange(width / 2, {.dtype = ty::f64, .device = file.device()});
     const ty::Tensor plain = ty::pow(options.base, pairs * (-2 / static_cast<double>(width)));
@@ -43,7 +44,8 @@ Model::Model(const ty::File& file, const ty::Device& device, ty::Dtype activatio
   }
   const auto heads = file.get<std::int64_t>("llama.attention.head_count");
   require(heads > 0, "the model has no heads");
-  head_width_ = setting(file, "attention.key_length", file.get<std::int64_t>("llama.embedding_length") / heads);
+  head_width_ = setting(file, "attention.key_length",
+                        file.get<std::int64_t>("llama.embedding_length") / heads);
   key_heads_ = setting(file, "attention.head_count_kv", heads);
   eps_ = file.get<double>("llama.attention.layer_norm_rms_epsilon");
   rope_ = rope_of(file, head_width_, device);
@@ -56,9 +58,10 @@ Model::Model(const ty::File& file, const ty::Device& device, ty::Dtype activatio
   final_norm_ = vector("output_norm");
   for (std::int64_t index = 0; index < file.get<std::int64_t>("llama.block_count"); ++index) {
     const std::string block = "blk." + std::to_string(index) + ".";
-    layers_.push_back({vector(block + "attn_norm"), matrix(block + "attn_q"), matrix(block + "attn_k"),
-                       matrix(block + "attn_v"), matrix(block + "attn_output"), vector(block + "ffn_norm"),
-                       matrix(block + "ffn_gate"), matrix(block + "ffn_up"), matrix(block + "ffn_down")});
+    layers_.push_back(
+        {vector(block + "attn_norm"), matrix(block + "attn_q"), matrix(block + "attn_k"),
+         matrix(block + "attn_v"), matrix(block + "attn_output"), vector(block + "ffn_norm"),
+         matrix(block + "ffn_gate"), matrix(block + "ffn_up"), matrix(block + "ffn_down")});
   }
 }
 
@@ -71,12 +74,15 @@ Cache Model::make_cache(std::int64_t batch, std::int64_t capacity, ty::Dtype dty
   return cache;
 }
 
-ty::Tensor Model::read(const ty::Tensor& tokens, const ty::Tensor& positions, const Cache& cache) const {
+ty::Tensor Model::read(const ty::Tensor& tokens, const ty::Tensor& positions,
+                       const Cache& cache) const {
   const std::int64_t batch = tokens.extent(0);
   const std::int64_t count = tokens.extent(1);
   const ty::Tensor places = positions.to(device_);
   const ty::Tensor lengths = places.select(1, count - 1) + 1;
-  const auto by_head = [&](const ty::Tensor& x) { return x.reshape({batch, count, -1, head_width_}).transpose(1, 2); };
+  const auto by_head = [&](const ty::Tensor& x) {
+    return x.reshape({batch, count, -1, head_width_}).transpose(1, 2);
+  };
   const auto turned = [&](const ty::Tensor& x) {
     ty::RopeOptions in_place = rope_;
     in_place.out = x;
@@ -98,13 +104,15 @@ ty::Tensor Model::read(const ty::Tensor& tokens, const ty::Tensor& positions, co
     x = x + ty::linear(attended, layer.attention_out);
 
     normed = ty::rms_norm(x, {.weight = layer.feed_norm, .eps = eps_});
-    x = x + ty::linear(ty::swiglu(ty::linear(normed, layer.gate), ty::linear(normed, layer.up)), layer.down);
+    x = x + ty::linear(ty::swiglu(ty::linear(normed, layer.gate), ty::linear(normed, layer.up)),
+                       layer.down);
   }
   return x;
 }
 
 ty::Tensor Model::logits(const ty::Tensor& states) const {
-  return ty::linear(ty::rms_norm(states, {.weight = final_norm_, .eps = eps_}), output_, {.dtype = ty::f32});
+  return ty::linear(ty::rms_norm(states, {.weight = final_norm_, .eps = eps_}), output_,
+                    {.dtype = ty::f32});
 }
 
 }  // namespace llama

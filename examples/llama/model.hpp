@@ -21,7 +21,8 @@ class Model {
 
   /// Takes `tokens` [batch, count] at `positions` of the same shape, which rise by one along each
   /// sequence. Adds them to the cache, and gives their final states, [batch, count, width].
-  [[nodiscard]] ty::Tensor read(const ty::Tensor& tokens, const ty::Tensor& positions, const Cache& cache) const;
+  [[nodiscard]] ty::Tensor read(const ty::Tensor& tokens, const ty::Tensor& positions,
+                                const Cache& cache) const;
 
   /// In f32.
   [[nodiscard]] ty::Tensor logits(const ty::Tensor& states) const;

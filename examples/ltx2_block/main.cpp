@@ -21,7 +21,8 @@ struct Request {
 /// The block's inputs and weights, by name.
 class Tensors {
  public:
-  Tensors(const Request& request, const ty::Runtime& runtime) : host_(runtime.cpu()), device_(runtime.default_device()) {
+  Tensors(const Request& request, const ty::Runtime& runtime)
+      : host_(runtime.cpu()), device_(runtime.default_device()) {
     const std::int64_t width = request.heads * head_width;
     add("x", {1, request.tokens, width}, 1);
     add("text", {1, request.text_tokens, width}, 1);
@@ -59,12 +60,18 @@ class Tensors {
     std::ranges::generate(sample, [&] { return distribution_(generator_); });
     const std::int64_t count = ty::empty({1}, ty::u8, host_).broadcast_to(shape).count();
     const ty::Tensor once = ty::from_host(sample, {std::ssize(sample)}, host_);
-    return once.broadcast_to({(count / once.count()) + 1, once.count()}).reshape({-1}).slice(0, {0, count}).reshape(shape);
+    return once.broadcast_to({(count / once.count()) + 1, once.count()})
+        .reshape({-1})
+        .slice(0, {0, count})
+        .reshape(shape);
   }
 
-  void add(const std::string& name, const ty::Shape& shape, double size, ty::Dtype dtype = ty::bf16) {
+  void add(const std::string& name, const ty::Shape& shape, double size,
+           ty::Dtype dtype = ty::bf16) {
     const ty::Tensor values = normal(shape) * size;
-    all.emplace_back(name, (ty::is_quantized(dtype) ? ty::quantize(values, {.dtype = dtype}) : ty::cast(values, {.dtype = dtype})).to(device_));
+    all.emplace_back(name, (ty::is_quantized(dtype) ? ty::quantize(values, {.dtype = dtype})
+                                                    : ty::cast(values, {.dtype = dtype}))
+                               .to(device_));
   }
 
   ty::Device host_, device_;
@@ -76,15 +83,18 @@ ty::Tensor block(const Tensors& tensors) {
   const auto project = [&](const ty::Tensor& x, const std::string& name) {
     return ty::linear(x, tensors[name], {.bias = tensors[name + ".bias"]});
   };
-  const auto by_head = [](const ty::Tensor& x) { return x.reshape({1, x.extent(1), -1, head_width}).transpose(1, 2); };
+  const auto by_head = [](const ty::Tensor& x) {
+    return x.reshape({1, x.extent(1), -1, head_width}).transpose(1, 2);
+  };
   const auto attend = [&](const ty::Tensor& x, const ty::Tensor& source, const std::string& stage) {
     const auto prepared = [&](const ty::Tensor& from, const std::string& name) {
-      const ty::Tensor heads = by_head(ty::rms_norm(project(from, name), {.weight = tensors[name + ".norm"]}));
+      const ty::Tensor heads =
+          by_head(ty::rms_norm(project(from, name), {.weight = tensors[name + ".norm"]}));
       return stage == "self." ? ty::rotate(heads, tensors["cos"], tensors["sin"]) : heads;
     };
     const ty::Tensor attended = ty::empty(x.shape(), x.dtype(), x.device());
-    ty::attention(prepared(x, stage + "query"), prepared(source, stage + "key"), by_head(project(source, stage + "value")),
-                  {.out = by_head(attended)});
+    ty::attention(prepared(x, stage + "query"), prepared(source, stage + "key"),
+                  by_head(project(source, stage + "value")), {.out = by_head(attended)});
     return project(attended, stage + "out");
   };
 
@@ -96,7 +106,9 @@ ty::Tensor block(const Tensors& tensors) {
   };
   stage(0, [&](const ty::Tensor& normed) { return attend(normed, normed, "self."); });
   stage(6, [&](const ty::Tensor& normed) { return attend(normed, tensors["text"], "cross."); });
-  stage(3, [&](const ty::Tensor& normed) { return project(ty::gelu_tanh(project(normed, "up")), "down"); });
+  stage(3, [&](const ty::Tensor& normed) {
+    return project(ty::gelu_tanh(project(normed, "up")), "down");
+  });
   return x;
 }
 

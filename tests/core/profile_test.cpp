@@ -12,7 +12,8 @@ TEST(Profile, NamesEachKernelAndTheStepThatItServes) {
   const auto work = [&] { silu(blocks); };
   const Graph graph = capture(work);
   for (const Profile& taken : {profile(work), profile([&] { graph.replay(); })}) {
-    ASSERT_THAT(taken.timings, ElementsAre(Field(&Timing::op, "dequantize"), Field(&Timing::op, "silu")));
+    ASSERT_THAT(taken.timings,
+                ElementsAre(Field(&Timing::op, "dequantize"), Field(&Timing::op, "silu")));
     EXPECT_EQ(taken.timings[0].step, Step::dequantize);
     EXPECT_EQ(taken.timings[1].step, std::nullopt);
     EXPECT_THAT(taken.timings[1].kernel, testing::StartsWith("cpu/"));

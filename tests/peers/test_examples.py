@@ -52,7 +52,9 @@ def transformers_logits(path, tokens):
 def test_llama_is_as_close_to_transformers_as_llama_cpp_is(example, tmp_path, llama_model, dtype):
     path = tmp_path / "model.gguf"
     llama_cpp("llama-quantize", llama_model, path, dtype)
-    llama_cpp("llama-debug", "-m", path, "-p", TEXT, "--save-logits", "--logits-output-dir", tmp_path)
+    llama_cpp(
+        "llama-debug", "-m", path, "-p", TEXT, "--save-logits", "--logits-output-dir", tmp_path
+    )
     theirs = torch.tensor(np.fromfile(tmp_path / "llamacpp-model.bin", np.float32))
     tokens = AutoTokenizer.from_pretrained(MODEL)(TEXT).input_ids
     example("llama", path, *tokens, "--count", 1, "--logits", tmp_path / "ours.safetensors")
@@ -65,7 +67,9 @@ def test_llama_is_as_close_to_transformers_as_llama_cpp_is(example, tmp_path, ll
 
 
 def ltx2_block(t, dtype):
-    t = {name: value.to(dtype) if name not in ("cos", "sin") else value for name, value in t.items()}
+    t = {
+        name: value.to(dtype) if name not in ("cos", "sin") else value for name, value in t.items()
+    }
 
     def project(x, name):
         return functional.linear(x, t[name], t[name + ".bias"])
@@ -80,7 +84,9 @@ def ltx2_block(t, dtype):
             if stage == "cross.":
                 return y
             a, b = y.chunk(2, -1)
-            return torch.cat([a * t["cos"] - b * t["sin"], b * t["cos"] + a * t["sin"]], -1).to(dtype)
+            return torch.cat([a * t["cos"] - b * t["sin"], b * t["cos"] + a * t["sin"]], -1).to(
+                dtype
+            )
 
         q, k = prepared(x, stage + "query"), prepared(source, stage + "key")
         y = functional.scaled_dot_product_attention(q, k, heads(project(source, stage + "value")))
@@ -101,7 +107,9 @@ def ltx2_block(t, dtype):
 @pytest.mark.parametrize("options", [[], ["--weights", "q4_k", "--per-token"]])
 def test_the_block_is_as_close_to_exact_as_pytorch_in_bf16(example, tmp_path, options):
     path = tmp_path / "block.safetensors"
-    example("ltx2_block", "--heads", 4, "--tokens", 70, "--text-tokens", 9, "--save", path, *options)
+    example(
+        "ltx2_block", "--heads", 4, "--tokens", 70, "--text-tokens", 9, "--save", path, *options
+    )
     tensors = load_file(path)
     exact = ltx2_block(tensors, torch.float64)
     eager = relative_error(ltx2_block(tensors, torch.bfloat16), exact)

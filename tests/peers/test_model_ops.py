@@ -66,4 +66,6 @@ def test_indexing(reference, axis):
     index = torch.tensor([3, 0, 3, 1])
     parts = x.index_select(axis, index)
     assert_close(reference("index_select", x, index, axis=axis), parts)
-    assert_close(reference("index_add", x, index, parts, axis=axis), x.index_add(axis, index, parts))
+    assert_close(
+        reference("index_add", x, index, parts, axis=axis), x.index_add(axis, index, parts)
+    )

@@ -11,6 +11,7 @@ from huggingface_hub import save_torch_state_dict
 from llama_files import finish, llama_cpp
 from safetensors.torch import load_file
 
+
 def contents(path):
     """The typed metadata and the tensors, as the gguf package reads them."""
     reader = gguf.GGUFReader(path)

@@ -15,20 +15,24 @@ const Device& reference() {
 TEST(Attention, ReadsHeadsThroughAView) {
   const Tensor zero = full({1, 2, 2, 1}, 0);
   const Tensor v = tensor({1, 10, 3, 30}, {1, 2, 2, 1}).transpose(1, 2);
-  EXPECT_THAT(values(attention(zero, zero, v)), ElementsAre(FloatEq(2), FloatEq(2), FloatEq(20), FloatEq(20)));
+  EXPECT_THAT(values(attention(zero, zero, v)),
+              ElementsAre(FloatEq(2), FloatEq(2), FloatEq(20), FloatEq(20)));
 }
 
 TEST(Attention, GivesZeroForARowThatIsAllMasked) {
   const Tensor zero = full({1, 1, 2, 1}, 0);
   const Tensor mask = tensor({0, 0, -INFINITY, -INFINITY}, {2, 2});
-  EXPECT_THAT(values(attention(zero, zero, tensor({2, 4}, {1, 1, 2, 1}), {.mask = mask})), ElementsAre(FloatEq(3), 0));
+  EXPECT_THAT(values(attention(zero, zero, tensor({2, 4}, {1, 1, 2, 1}), {.mask = mask})),
+              ElementsAre(FloatEq(3), 0));
 }
 
 TEST(Attention, AlignsTheLastQueryWithTheLastKeyInUse) {
   const Tensor v = tensor({3, 6, 9}, {1, 1, 3, 1});
   const Tensor k = full({1, 1, 3, 1}, 0);
-  EXPECT_THAT(values(attention(full({1, 1, 1, 1}, 0), k, v, {.causal = true})), ElementsAre(FloatEq(6)));
-  EXPECT_THAT(values(attention(full({2, 1, 2, 1}, 0), k, v, {.lengths = integers({2, 1}, {2}), .causal = true})),
+  EXPECT_THAT(values(attention(full({1, 1, 1, 1}, 0), k, v, {.causal = true})),
+              ElementsAre(FloatEq(6)));
+  EXPECT_THAT(values(attention(full({2, 1, 2, 1}, 0), k, v,
+                               {.lengths = integers({2, 1}, {2}), .causal = true})),
               ElementsAre(FloatEq(3), FloatEq(4.5), 0, FloatEq(3)));
 }
 
@@ -63,14 +67,19 @@ TEST(Attention, MatchesTheReferenceOnLongCachesAndWideHeads) {
     Dtype dtype, cache;
   };
   for (const auto& [q_shape, k_shape, dtype, cache] :
-       {Case{{1, 3, 1, 128}, {1, 1, 2100, 128}, f32, f16}, Case{{1, 2, 1, 64}, {1, 2, 1100, 64}, f32, q8_0},
-        Case{{1, 2, 70, 128}, {1, 1, 140, 128}, bf16, bf16}, Case{{1, 1, 33, 128}, {1, 1, 40, 128}, f16, f16},
-        Case{{1, 1, 20, 300}, {1, 1, 30, 300}, f32, bf16}, Case{{1, 1, 2, 4}, {1, 1, 300'000, 4}, f32, f32}}) {
+       {Case{{1, 3, 1, 128}, {1, 1, 2100, 128}, f32, f16},
+        Case{{1, 2, 1, 64}, {1, 2, 1100, 64}, f32, q8_0},
+        Case{{1, 2, 70, 128}, {1, 1, 140, 128}, bf16, bf16},
+        Case{{1, 1, 33, 128}, {1, 1, 40, 128}, f16, f16},
+        Case{{1, 1, 20, 300}, {1, 1, 30, 300}, f32, bf16},
+        Case{{1, 1, 2, 4}, {1, 1, 300'000, 4}, f32, f32}}) {
     const auto on = [&](const Device& where, std::optional<Dtype> result) {
       const Tensor k = normal(k_shape, cache).to(where);
-      return attention(normal(q_shape, dtype).to(where), k, k.flip(2), {.causal = true, .dtype = result});
+      return attention(normal(q_shape, dtype).to(where), k, k.flip(2),
+                       {.causal = true, .dtype = result});
     };
-    EXPECT_LT(relative_error(on(device(), dtype), on(reference(), f64)), dtype == f32 ? 1e-5 : 4e-3) << to_string(k_shape);
+    EXPECT_LT(relative_error(on(device(), dtype), on(reference(), f64)), dtype == f32 ? 1e-5 : 4e-3)
+        << to_string(k_shape);
   }
 }
 
@@ -86,7 +95,8 @@ TEST(Attention, RefusesWhatDoesNotFit) {
 TEST(Rope, IsRightAtAFarPosition) {
   Floats row(128, 0);
   std::fill_n(row.begin(), 64, 1);
-  const Floats turned = values(rope(tensor(row, {1, 128}), integers({131071}, {1}), {.base = 500000}));
+  const Floats turned =
+      values(rope(tensor(row, {1, 128}), integers({131071}, {1}), {.base = 500000}));
   for (int pair = 0; pair < 64; ++pair) {
     const double angle = 131071 * std::pow(500000, -pair / 64.0);
     EXPECT_NEAR(turned[pair], std::cos(angle), 1e-5);
@@ -98,15 +108,19 @@ TEST(Rope, PairsNeighboursOrHalvesAndTakesGivenFrequencies) {
   const Tensor x = tensor({1, 2, 3, 4}, {1, 4});
   const Tensor quarter_and_none = tensor({1.57079633F, 0}, {2});
   const auto near = [](float value) { return FloatNear(value, 1e-5); };
-  EXPECT_THAT(values(rope(x, integers({1}, {1}), {.freqs = quarter_and_none})), ElementsAre(near(-3), near(2), near(1), near(4)));
-  EXPECT_THAT(values(rotate(x, tensor({0, 1}, {2}), tensor({1, 0}, {2}), {.style = Pairing::interleaved})), ElementsAre(-2, 1, 3, 4));
+  EXPECT_THAT(values(rope(x, integers({1}, {1}), {.freqs = quarter_and_none})),
+              ElementsAre(near(-3), near(2), near(1), near(4)));
+  EXPECT_THAT(
+      values(rotate(x, tensor({0, 1}, {2}), tensor({1, 0}, {2}), {.style = Pairing::interleaved})),
+      ElementsAre(-2, 1, 3, 4));
   EXPECT_ERROR(rope(full({2, 2, 3, 4}, 1), full({2, 3}, 0)), shape, "positions is f32[2,3]");
 }
 
 TEST(TimestepEmbedding, GivesSinesThenCosines) {
   const auto near = [](double value) { return FloatNear(static_cast<float>(value), 1e-6); };
   EXPECT_THAT(values(timestep_embedding(tensor({500}, {1}), {.dim = 5, .max_period = 100})),
-              ElementsAre(near(std::sin(500)), near(std::sin(5)), near(std::cos(500)), near(std::cos(5)), 0));
+              ElementsAre(near(std::sin(500)), near(std::sin(5)), near(std::cos(500)),
+                          near(std::cos(5)), 0));
 }
 
 }  // namespace

@@ -4,8 +4,10 @@ namespace tensoryard::test {
 namespace {
 
 TEST(Gather, TakesAnElementForEachIndex) {
-  EXPECT_THAT(values(gather(counting({2, 3}), integers({2, 0, 1, 1}, {2, 2}), {.axis = 1})), ElementsAre(2, 0, 4, 4));
-  EXPECT_THAT(values(index_select(counting({2, 3}), integers({2, 0}, {2}), {.axis = 1})), ElementsAre(2, 0, 5, 3));
+  EXPECT_THAT(values(gather(counting({2, 3}), integers({2, 0, 1, 1}, {2, 2}), {.axis = 1})),
+              ElementsAre(2, 0, 4, 4));
+  EXPECT_THAT(values(index_select(counting({2, 3}), integers({2, 0}, {2}), {.axis = 1})),
+              ElementsAre(2, 0, 5, 3));
 }
 
 TEST(IndexSelect, DecodesOnlyTheRowsThatItTakes) {
@@ -25,7 +27,8 @@ TEST(Scatter, LeavesItsOperandAloneAndLetsTheLastWin) {
 
 TEST(IndexAdd, CountsManyRepeats) {
   const Tensor index = cast(lt(counting({40'000}), 15'000), {.dtype = u8});
-  EXPECT_THAT(whole_values(index_add(full({2}, 0, i32), index, full({}, 1, i32))), ElementsAre(25'000, 15'000));
+  EXPECT_THAT(whole_values(index_add(full({2}, 0, i32), index, full({}, 1, i32))),
+              ElementsAre(25'000, 15'000));
 }
 
 TEST(IndexCopy, WritesEachBatchRowAtItsOwnPlaceWithNoCopyOfTheCache) {
@@ -33,11 +36,13 @@ TEST(IndexCopy, WritesEachBatchRowAtItsOwnPlaceWithNoCopyOfTheCache) {
     const Tensor cache = zeros({2, 1, 4096, 32}, dtype, device());
     const Tensor index = integers({3, 1}, {2, 1});
     const Tensor rows = concat({full({1, 1, 1, 32}, 127), full({1, 1, 1, 32}, -254)});
-    for (const Action& action : explain("index_copy", {cache, index, rows}, {{"axis", 2}}).actions) {
+    for (const Action& action :
+         explain("index_copy", {cache, index, rows}, {{"axis", 2}}).actions) {
       EXPECT_TRUE(action.step == Step::fallback || action.subject != "copy");
     }
     index_copy(cache, index, rows, {.axis = 2});
-    EXPECT_THAT(values(cache.slice(2, {0, 4}).select(3, 5)), ElementsAre(0, 0, 0, 127, 0, -254, 0, 0));
+    EXPECT_THAT(values(cache.slice(2, {0, 4}).select(3, 5)),
+                ElementsAre(0, 0, 0, 127, 0, -254, 0, 0));
   }
 }
 

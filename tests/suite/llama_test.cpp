@@ -11,46 +11,69 @@ File tiny_model(const Folder& folder) {
   NamedTensors tensors;
   const auto add = [&](const std::string& name, std::int64_t rows, std::int64_t columns) {
     const auto first = std::ssize(tensors);  // so that no two are alike
-    const Tensor all = normal({first + rows, columns}, f32, runtime().cpu()).slice(0, {.start = first});
-    tensors.emplace_back(name + ".weight", rows == 1 ? (all[0] * 0.2) + 1 : quantize(all * 0.15, {.dtype = q8_0}));
+    const Tensor all =
+        normal({first + rows, columns}, f32, runtime().cpu()).slice(0, {.start = first});
+    tensors.emplace_back(name + ".weight",
+                         rows == 1 ? (all[0] * 0.2) + 1 : quantize(all * 0.15, {.dtype = q8_0}));
   };
   add("token_embd", vocabulary, width);
   add("output_norm", 1, width);
   for (const std::string block : {"blk.0.", "blk.1."}) {
-    for (const auto& [name, rows] : {std::pair("attn_norm", 1), {"attn_q", 64}, {"attn_k", 32}, {"attn_v", 32},
-                                     {"attn_output", 64}, {"ffn_norm", 1}, {"ffn_gate", 96}, {"ffn_up", 96}}) {
+    for (const auto& [name, rows] : {std::pair("attn_norm", 1),
+                                     {"attn_q", 64},
+                                     {"attn_k", 32},
+                                     {"attn_v", 32},
+                                     {"attn_output", 64},
+                                     {"ffn_norm", 1},
+                                     {"ffn_gate", 96},
+                                     {"ffn_up", 96}}) {
       add(block + name, rows, width);
     }
     add(block + "ffn_down", width, 96);
   }
   save(folder / "tiny.gguf", tensors,
-       {{"general.architecture", {std::string("llama")}}, {"llama.block_count", {2U}}, {"llama.embedding_length", {64U}},
-        {"llama.attention.head_count", {2U}}, {"llama.attention.head_count_kv", {1U}},
+       {{"general.architecture", {std::string("llama")}},
+        {"llama.block_count", {2U}},
+        {"llama.embedding_length", {64U}},
+        {"llama.attention.head_count", {2U}},
+        {"llama.attention.head_count_kv", {1U}},
         {"llama.attention.layer_norm_rms_epsilon", {1e-5F}}});
   return runtime().open(folder / "tiny.gguf");
 }
 
 Tensor plain_logits(const File& file, const Tensor& tokens) {
-  const auto weight = [&](const std::string& name) { return cast(file.at(name + ".weight"), {.dtype = f64}); };
-  const auto normed = [&](const Tensor& x, const std::string& name) { return rms_norm(x, {.weight = weight(name), .eps = 1e-5}); };
+  const auto weight = [&](const std::string& name) {
+    return cast(file.at(name + ".weight"), {.dtype = f64});
+  };
+  const auto normed = [&](const Tensor& x, const std::string& name) {
+    return rms_norm(x, {.weight = weight(name), .eps = 1e-5});
+  };
   const Tensor steps = arange(count, {.dtype = f64, .device = runtime().cpu()});
   const Tensor pairs = arange(head_width / 2, {.dtype = f64, .device = runtime().cpu()});
   const Tensor angles = steps.unsqueeze(1) * pow(10000, pairs * (-2.0 / head_width));
   const auto turned = [&](const Tensor& x) {
     const Tensor even = x.slice(-1, {.step = 2});
     const Tensor odd = x.slice(-1, {.start = 1, .step = 2});
-    return concat({(even * cos(angles)) - (odd * sin(angles)), (odd * cos(angles)) + (even * sin(angles))}, {.axis = -1});
+    return concat(
+        {(even * cos(angles)) - (odd * sin(angles)), (odd * cos(angles)) + (even * sin(angles))},
+        {.axis = -1});
   };
   Tensor x = embedding(weight("token_embd"), tokens);
   for (const std::string block : {"blk.0.", "blk.1."}) {
     const auto heads = [&](const char* name) {
-      return linear(normed(x, block + "attn_norm"), weight(block + name)).reshape({count, -1, head_width}).transpose(0, 1);
+      return linear(normed(x, block + "attn_norm"), weight(block + name))
+          .reshape({count, -1, head_width})
+          .transpose(0, 1);
     };
-    const Tensor scores = matmul(turned(heads("attn_q")), turned(heads("attn_k")).transpose(1, 2)) / std::sqrt(head_width);
+    const Tensor scores = matmul(turned(heads("attn_q")), turned(heads("attn_k")).transpose(1, 2)) /
+                          std::sqrt(head_width);
     const Tensor shares = softmax(where(le(steps, steps.unsqueeze(1)), scores, -INFINITY));
-    x = x + linear(matmul(shares, heads("attn_v")).transpose(0, 1).reshape({count, width}), weight(block + "attn_output"));
+    x = x + linear(matmul(shares, heads("attn_v")).transpose(0, 1).reshape({count, width}),
+                   weight(block + "attn_output"));
     const Tensor fed = normed(x, block + "ffn_norm");
-    x = x + linear(silu(linear(fed, weight(block + "ffn_gate"))) * linear(fed, weight(block + "ffn_up")), weight(block + "ffn_down"));
+    x = x + linear(silu(linear(fed, weight(block + "ffn_gate"))) *
+                       linear(fed, weight(block + "ffn_up")),
+                   weight(block + "ffn_down"));
   }
   return linear(normed(x, "output_norm"), weight("token_embd"));
 }
@@ -64,13 +87,17 @@ TEST(Llama, OneRecordingGeneratesForSequencesOfUnequalLengths) {
   for (const auto& [dtype, bound] : {std::pair(f16, 1.5e-2), std::pair(q8_0, 3e-2)}) {
     const llama::Cache cache = model.make_cache(2, count, dtype);
     const Tensor start = integers({0, 1, 2, 3}, {1, 4}, i64, runtime().cpu()).broadcast_to({2, 4});
-    const Tensor prompt = model.logits(model.read(embedding(tokens.unsqueeze(1), start).squeeze(2), start, cache));
+    const Tensor prompt =
+        model.logits(model.read(embedding(tokens.unsqueeze(1), start).squeeze(2), start, cache));
     EXPECT_LT(relative_error(prompt[1], wanted.slice(0, {0, 4})), bound);
 
     // The second sequence goes back, and so has only one token in use.
     const Tensor positions = integers({4, 1}, {2, 1}, i64, runtime().cpu());
     Tensor logits;
-    const Graph step = capture([&] { logits = model.logits(model.read(embedding(tokens.unsqueeze(1), positions).squeeze(2), positions, cache)); });
+    const Graph step = capture([&] {
+      logits = model.logits(
+          model.read(embedding(tokens.unsqueeze(1), positions).squeeze(2), positions, cache));
+    });
     for (std::int64_t made = 0; made < 2; ++made) {
       step.replay();
       EXPECT_LT(relative_error(logits[0][0], wanted[4 + made]), bound);

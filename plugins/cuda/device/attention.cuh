@@ -228,7 +228,9 @@ class WarpRows {
 
   /// With few keys, the later teams have had none.
   TY_DEVICE void merge_teams() {
-    TY_KEEP_LOOP for (int distance = job_.team_lanes; distance < warp_lanes && distance < length_ * job_.team_lanes; distance *= 2) {
+    TY_KEEP_LOOP for (int distance = job_.team_lanes;
+                      distance < warp_lanes && distance < length_ * job_.team_lanes;
+                      distance *= 2) {
       TY_UNROLLED for (int row = 0; row < Count; ++row) {
         raise(row, fmaxf(peaks_[row], __shfl_xor_sync(whole_warp, peaks_[row], distance)));
         totals_[row] += __shfl_xor_sync(whole_warp, totals_[row], distance);

@@ -16,8 +16,7 @@ constexpr std::int64_t least_rows = 32, most_rows = 1 << 30;
 template <int Width>
 constexpr int tile_keys = Width == 64 ? 64 : 32;
 
-/// Rows in shared memory. The exclusive or puts a chunk of eight neighbouring rows on different
-/// banks.
+/// Rows in shared memory. A spare chunk after each puts eight neighbours on different banks.
 template <int Width>
 struct Shelf {
   static constexpr int chunks = Width / chunk_length, row_bytes = 16 * (chunks + 1);
@@ -146,10 +145,13 @@ struct Place {
     const unsigned block = uniform(blockIdx.x);
     const auto heads = static_cast<unsigned>(job.heads);
     set = {block / blocks / heads, block / blocks % heads};
-    first_row = static_cast<int>((blocks - 1 - (block % blocks)) * block_rows);  // the longest first
+    first_row =
+        static_cast<int>((blocks - 1 - (block % blocks)) * block_rows);  // the longest first
   }
 
-  [[nodiscard]] TY_DEVICE int row_at(unsigned row) const { return std::min(first_row + static_cast<int>(row), last_row); }
+  [[nodiscard]] TY_DEVICE int row_at(unsigned row) const {
+    return std::min(first_row + static_cast<int>(row), last_row);
+  }
 
   sdk::Attention::Set set;
   int first_row, last_row;
@@ -164,20 +166,27 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   const Shelf<Width> values{keys.first + (Tile::keys * row_bytes)};
   const unsigned warp_row = uniform_warp() * warp_rows;
   const Place start(job);
-  const std::byte* const first_key = job.k_line.first + (2 * AttentionJob::key_in(job.k, start.set, 0));
-  const std::byte* const first_value = job.v_line.first + (2 * AttentionJob::key_in(job.v, start.set, 0));
+  const std::byte* const first_key =
+      job.k_line.first + (2 * AttentionJob::key_in(job.k, start.set, 0));
+  const std::byte* const first_value =
+      job.v_line.first + (2 * AttentionJob::key_in(job.v, start.set, 0));
   ptx::await_turn();
   job.check_lengths();
 
   const auto length = static_cast<int>(job.length_of(start.set));
   const auto end = static_cast<int>(job.seen_by(start.row_at(block_rows - 1), length));
-  const auto seen_by_all = static_cast<int>(job.mask_line ? 0 : job.seen_by(start.row_at(warp_row), length));
-  const auto fetch_tile = [&](Shelf<Width> shelf, const std::byte* source, std::int64_t stride, int first) {
+  const auto seen_by_all =
+      static_cast<int>(job.mask_line ? 0 : job.seen_by(start.row_at(warp_row), length));
+  const auto fetch_tile = [&](Shelf<Width> shelf, const std::byte* source, std::int64_t stride,
+                              int first) {
     if (first < end) {
-      shelf.template fill<Tile::keys>([&](int key) { return source + (2 * stride * std::min(first + key, end - 1)); });
+      shelf.template fill<Tile::keys>(
+          [&](int key) { return source + (2 * stride * std::min(first + key, end - 1)); });
     }
   };
-  queries.template fill<block_rows>([&](unsigned row) { return job.q_line.first + (2 * job.row_in(job.q, start.set, start.row_at(row))); });
+  queries.template fill<block_rows>([&](unsigned row) {
+    return job.q_line.first + (2 * job.row_in(job.q, start.set, start.row_at(row)));
+  });
   fetch_tile(keys, first_key, job.k.row, 0);
 
   Tile tile;
@@ -195,10 +204,15 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
       TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
         const int row = place.row_at(warp_row + Tile::row_of(own));
         const int seen = static_cast<int>(job.seen_by(row, length)) - first;
-        tile.each_score(own, [&](float& score, int key) { score = key < seen ? score * job.scale : -INFINITY; });
+        tile.each_score(own, [&](float& score, int key) {
+          score = key < seen ? score * job.scale : -INFINITY;
+        });
         if (job.mask_line) {
-          const std::int64_t line = job.row_in(job.mask, place.set, row) + (first * job.mask.column);
-          tile.each_score(own, [&](float& score, int key) { score = key < seen ? job.masked(score, line, key) : score; });
+          const std::int64_t line =
+              job.row_in(job.mask, place.set, row) + (first * job.mask.column);
+          tile.each_score(own, [&](float& score, int key) {
+            score = key < seen ? job.masked(score, line, key) : score;
+          });
         }
       }
     }
@@ -210,7 +224,7 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   const Place place(job);
   bool is_finite = true;
   TY_UNROLLED for (int own = 0; own < Tile::own_rows; ++own) {
-    const std::int64_t row = place.first_row + warp_row + Tile::row_of(own);
+    const int row = place.first_row + static_cast<int>(warp_row) + Tile::row_of(own);
     is_finite &= tile.write(
         own, row < job.rows() ? job.result_line.first + (2 * job.row_in(job.result, place.set, row))
                               : nullptr);
@@ -219,7 +233,8 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   // in the way that does not.
   if (__any_sync(whole_warp, is_finite ? 0 : 1) != 0) {
     __syncwarp();
-    TY_KEEP_LOOP for (std::int64_t row = place.first_row + warp_row; row <= place.row_at(warp_row + warp_rows - 1); ++row) {
+    TY_KEEP_LOOP for (std::int64_t row = place.first_row + warp_row;
+                      row <= place.row_at(warp_row + warp_rows - 1); ++row) {
       WarpRows<AlignedCache<T>, 1, 1, 1> careful(job, place.set, row);
       careful.attend(0);
       careful.write(0, 0);
@@ -246,7 +261,8 @@ bool launch_if_fit(const sdk::Call& call, const AttentionJob& job) {
 }  // namespace
 
 bool attend_in_tiles(const sdk::Call& call, const AttentionJob& job) {
-  return device_of(call).properties.has_bf16() && job.rows() >= least_rows && std::max(job.rows(), job.keys) <= most_rows && job.scale > 0 &&
+  return device_of(call).properties.has_bf16() && job.rows() >= least_rows &&
+         std::max(job.rows(), job.keys) <= most_rows && job.scale > 0 &&
          (launch_if_fit<Bfloat16, 128>(call, job) || launch_if_fit<Bfloat16, 64>(call, job) ||
           launch_if_fit<Float16, 128>(call, job) || launch_if_fit<Float16, 64>(call, job));
 }

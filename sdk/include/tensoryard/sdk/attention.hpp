@@ -55,10 +55,12 @@ struct Attention {
     return {index / heads, index % heads};
   }
 
-  /// Where a row starts in the result, q or the mask.
-  [[nodiscard]] TY_PORTABLE std::int64_t row_in(const Axes& axes, Set set, std::int64_t row) const {
+  /// Where a row starts in the result, q or the mask. A narrow `Row` makes the division cheap.
+  template <class Row>
+  [[nodiscard]] TY_PORTABLE std::int64_t row_in(const Axes& axes, Set set, Row row) const {
+    const auto members = static_cast<Row>(group);
     return axes.offset + (set.batch * axes.batch) +
-           (((set.head * group) + (row % group)) * axes.head) + (row / group * axes.row);
+           (((set.head * group) + (row % members)) * axes.head) + (row / members * axes.row);
   }
 
   /// Where a key starts in k or v.
@@ -67,8 +69,9 @@ struct Attention {
   }
 
   /// How many of the `length` keys in use a row may see. It may be negative.
-  [[nodiscard]] TY_PORTABLE std::int64_t seen_by(std::int64_t row, std::int64_t length) const {
-    return is_causal != 0 ? length - queries + 1 + (row / group) : length;
+  template <class Row>
+  [[nodiscard]] TY_PORTABLE std::int64_t seen_by(Row row, std::int64_t length) const {
+    return is_causal != 0 ? length - queries + 1 + (row / static_cast<Row>(group)) : length;
   }
 
   std::int64_t batches, heads, group, queries, keys, width, value_width, is_causal;
