@@ -207,7 +207,7 @@ TEST_F(PtxForBf16, CopiesRowsAndLoadsThemAsMatrices) {
   for (std::uint32_t row = 0; row < 32; ++row) {
     given.results[row] = {10 * row, (10 * row) + 1, (10 * row) + 2, (10 * row) + 3};
   }
-  EXPECT_EQ(run(Wrapper::copy_and_load_matrices, load_transposed, exp2, given).results[(4 * 5) + 2],
+  EXPECT_EQ(run(Wrapper::copy_and_load_matrices, given).results[(4 * 5) + 2],
             (Words{52, 132, 212, 292}));
 }
 
