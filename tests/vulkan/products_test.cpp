@@ -41,6 +41,16 @@ TEST(Products, AreRightWithEnoughTilesToFillAGpu) {
   expect_exact(whole_numbers({520, 96}, f32), w, pack(w.to(device())));
 }
 
+// A GPU unrolls its loops only for weights this large.
+TEST(Products, AreRightOnLargePackedWeightsWithTwoLevelsOfScales) {
+  const Tensor x = normal({3, 4096}, f32, host());
+  const Tensor w = normal({260, 4096}, q4_k, host());
+  const Tensor packed = pack(w.to(device()));
+  for (const Tensor& rows : {x.slice(0, {0, 1}), x}) {
+    EXPECT_LT(relative_error(linear(rows, packed), linear(rows, w, {.dtype = f64})), 1e-5);
+  }
+}
+
 // Lavapipe would end one launch's loops early, and give a wrong sum with no error.
 TEST(Products, TakeADepthOfManyLaunches) {
   constexpr std::int64_t depth = (1 << 17) + 32;

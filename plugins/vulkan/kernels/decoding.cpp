@@ -11,9 +11,7 @@ namespace {
 constexpr int threads = 128;
 
 /// A GPU wants neighbouring threads to write neighbouring bytes. A CPU wants each load done once.
-std::uint32_t run_sharers(const Features& features) {
-  return features.is_software ? 1 : 4;
-}
+std::uint32_t run_sharers(const Features& features) { return features.is_software ? 1 : 4; }
 
 /// With ids, `source` is a table.
 void decode(Job& job, sdk::View source, sdk::View ids, sdk::View target) {

@@ -1,8 +1,8 @@
 // Rows of x by any weights, on cooperative matrices of 16 by 16: bf16, or f16 if both operands are.
 //
 // At each step along K, the workgroup decodes a tile of each operand into shared memory, while the
-// loads of the next step are on their way. Its subgroups stand in a grid over the tile's
-// rows, its columns and the step, and each keeps its sums in f32.
+// loads of the next step are on their way. Its subgroups stand in a grid over the tile's rows, its
+// columns and the step, and each keeps its sums in f32.
 #version 460
 #extension GL_EXT_bfloat16 : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
