@@ -36,9 +36,9 @@ TEST(IndexCopy, WritesEachBatchRowAtItsOwnPlaceWithNoCopyOfTheCache) {
     const Tensor cache = zeros({2, 1, 4096, 32}, dtype, device());
     const Tensor index = integers({3, 1}, {2, 1});
     const Tensor rows = concat({full({1, 1, 1, 32}, 127), full({1, 1, 1, 32}, -254)});
-    for (const Action& action :
-         explain("index_copy", {cache, index, rows}, {{"axis", 2}}).actions) {
-      EXPECT_TRUE(action.step == Step::fallback || action.subject != "copy");
+    const Explanation route = explain("index_copy", {cache, index, rows}, {{"axis", 2}});
+    if (!route.takes(Step::fallback)) {
+      EXPECT_THAT(route.actions, Each(testing::Field(&Action::subject, testing::Ne("copy"))));
     }
     index_copy(cache, index, rows, {.axis = 2});
     EXPECT_THAT(values(cache.slice(2, {0, 4}).select(3, 5)),
