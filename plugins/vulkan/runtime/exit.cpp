@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 namespace tensoryard::vulkan {
@@ -45,6 +46,14 @@ std::shared_ptr<void> before_exit(std::function<void()> settle) {
     throw std::bad_alloc();
   }
   return duty;
+}
+
+// `exit` destroys its thread's own objects first, and then runs the newest handler.
+void watch_this_thread() {
+  struct Watch {
+    ~Watch() { std::ignore = std::atexit(begin); }
+  };
+  thread_local const Watch watch;
 }
 
 void abandon(const void* object) {

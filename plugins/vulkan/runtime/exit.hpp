@@ -13,6 +13,10 @@ bool is_exiting();
 /// unless the result has been dropped by then.
 std::shared_ptr<void> before_exit(std::function<void()> settle);
 
+/// For a thread that calls a driver. If it is the one to exit, `settle` then also runs ahead of the
+/// static objects that the driver makes later, as lavapipe does when it first compiles.
+void watch_this_thread();
+
 /// Keeps an object from being destroyed.
 void abandon(const void* object);
 

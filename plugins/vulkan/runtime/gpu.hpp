@@ -40,6 +40,7 @@ class Gpu {
                          std::string("cannot ") + goal + ": " +
                              (is_lost_ ? "the device is lost" : "the process is exiting"));
     }
+    watch_this_thread();
     try {
       return attempt(goal, body);
     } catch (const sdk::Failure& failure) {
