@@ -262,6 +262,41 @@ class Benchmarks:
             )
         row(["geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}", ""])
 
+    def attention(self) -> None:
+        heading("attention: µs", ["dtype", "q", "k and v", "Tensoryard", "PyTorch", "ratio"])
+        for dtype, q_shape, k_shape in [
+            (torch.bfloat16, (1, 32, 1024, 128), (1, 32, 1024, 128)),
+            (torch.float32, (1, 32, 1024, 128), (1, 32, 1024, 128)),
+            (torch.float32, (2, 9, 100, 64), (2, 3, 333, 64)),
+            (torch.bfloat16, (1, 32, 1, 128), (1, 8, 4096, 128)),
+            (torch.float16, (1, 12, 1, 64), (1, 12, 200, 64)),
+        ]:
+            tensors = [torch.randn(each).to(dtype) for each in (q_shape, k_shape, k_shape)]
+            formula = functools.partial(
+                torch.nn.functional.scaled_dot_product_attention, enable_gqa=True
+            )
+            ours = Native("tensoryard", "attention", [Operand.dense(each) for each in tensors])
+            exact = formula(*(each.float() for each in tensors))
+            checked_error("attention", ours.result(exact.to(dtype)), exact, 4e-3)
+            seconds = self.race(
+                {"ours": ours, "eager": Torch(functools.partial(formula, *tensors))}
+            )
+            row(
+                [
+                    Operand.dense(tensors[0]).dtype,
+                    *(str(list(each)) for each in (q_shape, k_shape)),
+                    *(f"{each * 1e6:.0f}" for each in seconds.values()),
+                    f"{seconds['eager'] / seconds['ours']:.2f}",
+                ]
+            )
+
+    def replay(self) -> None:
+        heading("add of 8 floats, for each of 1000 in a replayed graph: ns", ["Tensoryard"])
+        a, b = torch.randn(8), torch.randn(8)
+        ours = Native("tensoryard", "replay", [Operand.dense(a), Operand.dense(b)], copies=1000)
+        checked_error("replay", ours.result(a), a + 1000 * b, 1e-4)
+        row([f"{self.race({'ours': ours})['ours'] * 1e6:.1f}"])
+
     def add(self) -> None:
         heading(
             "add of 8 floats from C++, result allocated: ns", ["Tensoryard", "libtorch", "ratio"]
@@ -292,7 +327,7 @@ class Benchmarks:
 
 
 def main() -> None:
-    sections = [*AGAINST_GGML, "ada_values", "norm_modulate", "add", "idle"]
+    sections = [*AGAINST_GGML, "ada_values", "norm_modulate", "attention", "add", "replay", "idle"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument(

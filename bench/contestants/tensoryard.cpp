@@ -76,6 +76,21 @@ std::unique_ptr<Work> make_work(const Task& task) {
   if (task.op == "norm_modulate") {
     return work_of([=, c = tensor(2)] { return ty::norm_modulate(a, b, c); });
   }
+  if (task.op == "attention") {
+    return work_of([=, c = tensor(2)] { return ty::attention(a, b, c); });
+  }
+  if (task.op == "replay") {  // of `copies` additions, one after another
+    ty::Tensor sum = a;
+    const ty::Graph graph = ty::capture([&] {
+      for (int step = 0; step < task.copies; ++step) {
+        sum = sum + b;
+      }
+    });
+    return work_of([=] {
+      graph.replay();
+      return sum;
+    });
+  }
   return task.op == "add" ? work_of([=] { return ty::add(a, b); }) : nullptr;
 }
 

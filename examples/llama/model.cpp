@@ -6,7 +6,7 @@ namespace llama {
 namespace {
 
 template <class T>
-T setting(const ty::File& file, const std::string& key, T usual) {
+T setting(const ty::File& file, const std::string& key, const T& usual) {
   return file.metadata().contains("llama." + key) ? file.get<T>("llama." + key) : usual;
 }
 

@@ -14,7 +14,8 @@ struct Cli : testing::Test {
   int run(const std::string& arguments, const std::string& prefix = "") {
     const std::string command = "cd '" + (folder / "").string() + "' && TENSORYARD_DEVICE=cpu " +
                                 prefix + " '" TY_CLI "' " + arguments + " >out 2>err";
-    const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe)
+    // NOLINTNEXTLINE(concurrency-mt-unsafe,bugprone-command-processor): as a user types it
+    const int status = std::system(command.c_str());
     out = folder.read("out");
     err = folder.read("err");
     return WEXITSTATUS(status);

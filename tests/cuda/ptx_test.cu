@@ -158,7 +158,8 @@ TEST(Ptx, TakesReciprocalsToOneUnitAndFlushesSubnormals) {
   EXPECT_EQ(answer(Wrapper::reciprocal, {bits(0x1p126F)}), bits(0x1p-126F));
   EXPECT_EQ(answer(Wrapper::reciprocal, {bits(-0x1p127F)}), bits(-0.0F));
   EXPECT_EQ(answer(Wrapper::reciprocal, {bits(INFINITY)}), 0);
-  for (float value = 0.25F; value < 0x1p126F; value *= 3.7F) {
+  for (int step = 0; step < 68; ++step) {
+    const auto value = static_cast<float>(0.25 * std::pow(3.7, step));
     EXPECT_NEAR(answer(Wrapper::reciprocal, {bits(value)}), bits(model::reciprocal(value)), 1);
   }
 }
@@ -188,6 +189,7 @@ TEST(Ptx, SharesMemoryWithinABlock) {
 }
 
 class PtxForBf16 : public testing::Test {
+ protected:
   void SetUp() override {
     if (answer(Wrapper::has_bf16) == 0) {
       GTEST_SKIP() << "the device is older than sm_80";

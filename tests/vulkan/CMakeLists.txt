@@ -60,6 +60,11 @@ add_test(NAME vulkan.exit COMMAND sh -c "for run in $(seq 100); do \"$0\" $run |
                                   $<TARGET_FILE:vulkan_exit>)
 on_lavapipe(vulkan "" vulkan.exit)
 
+# These would spend minutes in the driver's compiler, on no host code that the others leave out.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_tests_properties(suite.vulkan check.vulkan check.vulkan_strict vulkan.exit PROPERTIES LABELS slow)
+endif()
+
 add_test(NAME vulkan.no_driver COMMAND tensoryard_cli devices)
 set_tests_properties(vulkan.no_driver PROPERTIES ENVIRONMENT VK_DRIVER_FILES=/nonexistent.json
                      PASS_REGULAR_EXPRESSION "unavailable: vulkan: no Vulkan driver is installed")

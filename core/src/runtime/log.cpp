@@ -16,12 +16,13 @@ class AppSink : public spdlog::sinks::base_sink<std::mutex> {
  public:
   explicit AppSink(decltype(Config::log_sink) take) : take_(std::move(take)) {}
 
- private:
+ protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
     take_(static_cast<LogLevel>(message.level), {message.payload.data(), message.payload.size()});
   }
   void flush_() override {}
 
+ private:
   decltype(Config::log_sink) take_;
 };
 

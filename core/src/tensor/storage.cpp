@@ -120,6 +120,7 @@ void Tensor::retain() const noexcept {
   storage_of(*this).references.fetch_add(1, std::memory_order_relaxed);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a moved vector is never too long
 void Tensor::release() const noexcept {
   Storage& storage = storage_of(*this);
   if (storage.references.load(std::memory_order_acquire) != 1 &&

@@ -50,7 +50,9 @@ void score(const float* query, const Tile& keys, int count, int64_t width, float
             mul_add(part, keys.read(std::min(first + key, count - 1), column, length), sums[key]);
       });
     });
-    unrolled<4>([&](auto key) TY_LAMBDA { scores[first + key] = sum_of(sums[key]); });
+    for (int key = 0; key < 4; ++key) {
+      scores[first + key] = sum_of(sums[key]);
+    }
   }
 }
 
