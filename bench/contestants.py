@@ -15,7 +15,12 @@ import torch
 
 LIBRARIES = Path(__file__).parent.parent / "build/release/lib"
 THREADS = len(os.sched_getaffinity(0))
-DTYPE_NAMES = {torch.float32: "f32", torch.bfloat16: "bf16", torch.int32: "i32"}
+DTYPE_NAMES = {
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.int32: "i32",
+}
 
 
 @dataclass
