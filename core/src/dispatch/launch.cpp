@@ -41,11 +41,17 @@ bool Launch::prepare(const Kernel& kernel) {
 }
 
 void Launch::run(TyRun function, Label label) {
-  if (context().recording == nullptr) {
-    std::ranges::for_each(operands_, [](const Tensor* operand) {
+  const Context& current = context();
+  if (current.recording == nullptr) {
+    for (const Tensor* operand : operands_) {
       operand != nullptr ? require_memory(*operand) : void();
-    });
+    }
     require_memory(result_);
+    // The whole time of a small op is in calls like these.
+    if (scratch_bytes_ == 0 && current.profiler == nullptr && !device_->scheduler.has_streams()) {
+      queue(function, label.op);
+      return;
+    }
   }
   run_with(scratch_bytes_ > 0 ? allocate({scratch_bytes_}, u8, device_, false) : Tensor(), function,
            label);
