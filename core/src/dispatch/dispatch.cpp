@@ -48,23 +48,9 @@ bool can_write_out(const Call& call, const Plan& plan) {
                      (plan.kernel->flags & TY_IN_PLACE) != 0 ? Overlap::same_view : Overlap::none);
 }
 
-bool launch(const Call& call, const Plan& plan, const Tensor& result, const Context& current);
-
-/// For an op that updates its first operand, when the result is another tensor.
-[[gnu::noinline]] bool launch_on_copy(const Call& call, const Plan& plan, const Tensor& result) {
-  Tensors operands;
-  for (int index = 0; index < call.operand_count(); ++index) {
-    operands.push_back(index == 0 ? copy(call[0], {.out = result}) : call[index]);
-  }
-  return launch(Call(call, {operands.data(), operands.size()}, *call.device), plan, result,
-                context());
-}
-
 /// Runs the plan's kernel on operands that fit it. False if it declines.
-bool launch(const Call& call, const Plan& plan, const Tensor& result, const Context& current) {
-  if (call.op->updates_first && overlap(call[0], result) != Overlap::same_view) [[unlikely]] {
-    return launch_on_copy(call, plan, result);
-  }
+[[gnu::always_inline]] inline bool launch_as_is(const Call& call, const Plan& plan,
+                                                const Tensor& result, const Context& current) {
   const Kernel& kernel = *plan.kernel;
   Launch launch(*call.device, {call.operands.data(), call.operands.size()}, result,
                 kernel.user_data);
@@ -81,6 +67,23 @@ bool launch(const Call& call, const Plan& plan, const Tensor& result, const Cont
                                 .device = (*call.device)->name});
   }
   return true;
+}
+
+/// For an op that updates its first operand, when the result is another tensor.
+[[gnu::noinline]] bool launch_on_copy(const Call& call, const Plan& plan, const Tensor& result) {
+  Tensors operands;
+  for (int index = 0; index < call.operand_count(); ++index) {
+    operands.push_back(index == 0 ? copy(call[0], {.out = result}) : call[index]);
+  }
+  return launch_as_is(Call(call, {operands.data(), operands.size()}, *call.device), plan, result,
+                      context());
+}
+
+[[gnu::always_inline]] inline bool launch(const Call& call, const Plan& plan, const Tensor& result,
+                                          const Context& current) {
+  return call.op->updates_first && overlap(call[0], result) != Overlap::same_view
+             ? launch_on_copy(call, plan, result)
+             : launch_as_is(call, plan, result, current);
 }
 
 [[noreturn]] void refuse(const Call& call) {
