@@ -28,33 +28,36 @@ struct Drivers {
       throw sdk::Failure(TY_FAILED, "the Vulkan loader is older than version 1.3");
     }
     const vk::ApplicationInfo app{.pEngineName = "Tensoryard", .apiVersion = api_version};
-    try {
-      instance = {loader, {.pApplicationInfo = &app}};
-      gpus = instance.enumeratePhysicalDevices();
-    } catch (const vk::IncompatibleDriverError&) {
-      throw sdk::Failure(TY_ABSENT, "no Vulkan driver is installed");
-    } catch (const vk::InitializationFailedError&) {
-      throw sdk::Failure(TY_ABSENT, "no Vulkan driver has a device that works");
-    }
-    std::ranges::stable_sort(gpus, {}, rank_of);
+    instance = {loader, {.pApplicationInfo = &app}};
   }
 
   vk::raii::Context loader = open_loader();
   vk::raii::Instance instance{nullptr};
-  std::vector<vk::raii::PhysicalDevice> gpus;
-  std::shared_ptr<void> exit_notice;
 };
+
+/// All runtimes share one instance, which is never destroyed: that would unload the drivers, and
+/// Mesa's leak a little each time that they are loaded.
+std::vector<vk::raii::PhysicalDevice> find_gpus() {
+  try {
+    static const Drivers& drivers = *new Drivers;
+    return drivers.instance.enumeratePhysicalDevices();
+  } catch (const vk::IncompatibleDriverError&) {
+    throw sdk::Failure(TY_ABSENT, "no Vulkan driver is installed");
+  } catch (const vk::InitializationFailedError&) {
+    throw sdk::Failure(TY_ABSENT, "no Vulkan driver has a device that works");
+  }
+}
 
 class Backend : public sdk::Backend {
  public:
   int count() override {
-    drivers_.reset(attempt("list the devices", [] { return new Drivers; }));
-    drivers_->exit_notice = before_exit([] {});
-    return static_cast<int>(drivers_->gpus.size());
+    gpus_ = attempt("list the devices", find_gpus);
+    std::ranges::stable_sort(gpus_, {}, rank_of);
+    return static_cast<int>(gpus_.size());
   }
 
   void describe(int index, TyDeviceInfo& info) override {
-    const Hardware hardware(drivers_->gpus[index]);
+    const Hardware hardware(gpus_[index]);
     std::snprintf(info.description, sizeof info.description, "%s", hardware.name.c_str());
     info.memory = hardware.memory_bytes;
     info.largest_buffer = hardware.largest_buffer;
@@ -63,12 +66,11 @@ class Backend : public sdk::Backend {
   }
 
   std::unique_ptr<sdk::Device> open(int index) override {
-    return attempt("start the device",
-                   [&] { return std::make_unique<Device>(drivers_->gpus[index]); });
+    return attempt("start the device", [&] { return std::make_unique<Device>(gpus_[index]); });
   }
 
  private:
-  Held<Drivers> drivers_;
+  std::vector<vk::raii::PhysicalDevice> gpus_;
 };
 
 }  // namespace
