@@ -69,6 +69,11 @@ set(late "devices = 'late'\nplugin_paths = '${test_plugins}/late'\n")
 add_device_tests(late "${late}")
 add_device_tests(late_bare "${late}backend.late = {kernels = 'none', streams = false}" ROUNDS 1)
 
+# Under the sanitizers these take minutes, on code that their suites and the other checks run too.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set_tests_properties(check.cpu_avx512 check.late_bare PROPERTIES LABELS slow)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(model Nehalem IvyBridge Haswell)
     add_device_tests(${model} "${cpu}" ROUNDS 0 LABELS slow LAUNCHER qemu-x86_64 -cpu ${model})
