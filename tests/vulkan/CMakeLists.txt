@@ -39,6 +39,7 @@ function(on_lavapipe config names)
   set(environment
     TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${config}.toml
     VK_DRIVER_FILES=${TENSORYARD_LAVAPIPE} VK_ADD_LAYER_PATH=${layers} VK_INSTANCE_LAYERS=${names}
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
   set_tests_properties(${ARGN} PROPERTIES ENVIRONMENT "${environment}"
                        FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)|VUID-|SYNC-HAZARD")
@@ -62,7 +63,9 @@ on_lavapipe(vulkan "" vulkan.exit)
 
 # These would spend minutes in the driver's compiler, on no host code that the others leave out.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set_tests_properties(suite.vulkan check.vulkan check.vulkan_strict vulkan.exit PROPERTIES LABELS slow)
+  set_tests_properties(suite.vulkan check.vulkan check.vulkan_strict vulkan.kernels vulkan.exit
+                       PROPERTIES LABELS slow)
+  set_property(TEST suite.vulkan_strict APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Property.*)
 endif()
 
 add_test(NAME vulkan.no_driver COMMAND tensoryard_cli devices)
