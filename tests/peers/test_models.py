@@ -76,7 +76,14 @@ def test_llama_cpp_runs_what_it_split_and_convert_requantized(
     tensoryard(
         "convert", tmp_path / "m-00002-of-00002.gguf", tmp_path / "out.gguf", "--dtype", dtype
     )
-    done = llama_cpp(
-        "llama-simple", "-m", tmp_path / "out.gguf", "-n", 4, "The capital of France is"
-    )
-    assert "Paris" in done.stdout
+
+    def text(path):
+        return llama_cpp("llama-simple", "-m", path, "-n", 4, "The capital of France is").stdout
+
+    if dtype == "q4_0":  # this small model then forgets the answer, with llama.cpp's quantizer too
+        theirs = tmp_path / "theirs.gguf"
+        source = tmp_path / "q8_0.gguf"
+        llama_cpp("llama-quantize", "--allow-requantize", "--pure", source, theirs, dtype)
+        assert text(tmp_path / "out.gguf") == text(theirs)
+    else:
+        assert "Paris" in text(tmp_path / "out.gguf")
