@@ -122,12 +122,13 @@ ty::Tensor Model::read(const ty::Tensor& tokens, const ty::Tensor& positions,
 ty::Tensor Model::read_prompt(const ty::Tensor& tokens, const Cache& cache,
                               const std::function<void(const ty::Tensor&)>& visit) const {
   // In proportion to the width, so that the temporaries stay a small share of the weights.
-  const std::int64_t at_once = std::clamp<std::int64_t>(output_.extent(1) / 256 * 64, 64, 512);
+  const std::int64_t at_once = std::clamp<std::int64_t>(output_.extent(1) / 192 * 32, 64, 512);
   const ty::Tensor positions =
       ty::arange(tokens.extent(1), {.device = device_}).broadcast_to(tokens.shape());
   ty::Tensor states;
   for (std::int64_t first = 0; first < tokens.extent(1); first += at_once) {
     const ty::Slice part{first, first + at_once};
+    states = {};  // makes room for the next
     states = read(tokens.slice(1, part), positions.slice(1, part), cache);
     if (visit) {
       visit(states);

@@ -7,6 +7,25 @@
 #include "runtime/runtime_state.hpp"
 
 namespace tensoryard::internal {
+namespace {
+
+/// Room for one function's message. It is on the stack, since a recording keeps many launches.
+class LentError {
+ public:
+  explicit LentError(TyCall& call) : call_(call) {
+    error_.message[0] = '\0';
+    call.error = &error_;
+  }
+  ~LentError() { call_.error = nullptr; }
+  LentError(const LentError&) = delete;
+  LentError& operator=(const LentError&) = delete;
+
+ private:
+  TyCall& call_;
+  mutable TyError error_;
+};
+
+}  // namespace
 
 Launch::Launch(const DevicePointer& device, std::span<const Tensor* const> operands,
                const Tensor& result, void* user_data)
@@ -28,16 +47,17 @@ Launch::Launch(const DevicePointer& device, std::span<const Tensor* const> opera
   call_.stream = call_.native_stream = call_.scratch_buffer = nullptr;
   call_.scratch_offset = 0;
   call_.threads = &device->runtime.threads;
-  call_.error = &error_;
-  error_.message[0] = '\0';
   set_options({}, result.dtype());
 }
 
 bool Launch::prepare(const Kernel& kernel) {
-  const TyStatus status =
-      kernel.prepare != nullptr ? kernel.prepare(&call_, &scratch_bytes_) : TY_OK;
+  if (kernel.prepare == nullptr) {
+    return true;
+  }
+  const LentError error(call_);
+  const TyStatus status = kernel.prepare(&call_, &scratch_bytes_);
   if (status != TY_OK && status != TY_DECLINED) {
-    raise(status, kernel.op->info.name, error_);
+    raise(status, kernel.op->info.name, *call_.error);
   }
   return status == TY_OK;
 }
@@ -98,8 +118,9 @@ void Launch::queue_on(void* stream, void* native, const Tensor& scratch, TyRun f
 }
 
 void Launch::queue(TyRun function, std::string_view context) {
+  const LentError error(call_);
   if (const TyStatus status = function(&call_); status != TY_OK) [[unlikely]] {
-    raise(status, context, error_);
+    raise(status, context, *call_.error);
   }
 }
 

@@ -65,7 +65,6 @@ class Launch {
   std::array<const TyTensor*, 2> results_;
   std::int64_t scratch_bytes_ = 0;
   TyCall call_;
-  TyError error_;
 };
 
 }  // namespace tensoryard::internal
