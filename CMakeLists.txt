@@ -36,6 +36,7 @@ if(TENSORYARD_STATIC)
   set(TENSORYARD_PLUGIN_TYPE STATIC)
 endif()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
+set(TENSORYARD_NOTICES ${CMAKE_INSTALL_LIBDIR}/tensoryard/bundled/notices)
 
 add_subdirectory(sdk)
 add_subdirectory(core)

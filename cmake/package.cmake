@@ -16,6 +16,15 @@ if(TARGET tensoryard_cli)
   set_property(TARGET tensoryard_cli APPEND PROPERTY INSTALL_RPATH ${libraries}/tensoryard/bundled)
 endif()
 
+# The notices of the libraries that are bundled or compiled in, from where Debian keeps them.
+foreach(package libcli11-dev libfmt-dev libhwy-dev libspdlog-dev libtbb-dev libtomlplusplus-dev
+                libvulkan-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.txt
+          DESTINATION ${TENSORYARD_NOTICES} COMPONENT bundled EXCLUDE_FROM_ALL OPTIONAL)
+endforeach()
+install(FILES /usr/share/common-licenses/Apache-2.0
+        DESTINATION ${TENSORYARD_NOTICES} COMPONENT bundled EXCLUDE_FROM_ALL OPTIONAL)
+
 if(PROJECT_IS_TOP_LEVEL)
   # One tarball for each component. They unpack over each other, into one prefix.
   set(CPACK_GENERATOR TGZ)

@@ -4,11 +4,12 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind REQUIRED CONFIG)
+find_package(Boost 1.74 REQUIRED CONFIG)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tensoryard)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tensoryard_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tensoryard ${sources})
-target_link_libraries(tensoryard_python PRIVATE tensoryard::tensoryard)
+target_link_libraries(tensoryard_python PRIVATE tensoryard::tensoryard Boost::headers)
 add_dependencies(tensoryard_python tensoryard_cpu)
 set_target_properties(tensoryard_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
@@ -26,15 +27,15 @@ foreach(path IN LISTS modules ITEMS ${PROJECT_BINARY_DIR}/bin)
 endforeach()
 
 add_custom_command(OUTPUT ${package}/_native.pyi VERBATIM
-  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --include-private --import ${CMAKE_CURRENT_BINARY_DIR}
-          --pattern-file ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
-          --module tensoryard._native --output-file ${package}/_native.pyi
-  DEPENDS tensoryard_python tensoryard stub_patterns.txt)
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/make_stubs.py ${package}
+  DEPENDS tensoryard_python tensoryard make_stubs.py)
 add_custom_target(tensoryard_stubs ALL DEPENDS ${package}/_native.pyi)
 
 if(SKBUILD)
   install(TARGETS tensoryard_python DESTINATION .)
   install(FILES ${package}/_native.pyi DESTINATION .)
+  file(GLOB notices ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  install(FILES ${notices} RENAME nanobind.txt DESTINATION ${TENSORYARD_NOTICES})
   # A wheel cannot hold links, so the library has one name.
   set_property(TARGET tensoryard PROPERTY VERSION)
   set_property(TARGET tensoryard PROPERTY SOVERSION)

@@ -57,10 +57,11 @@ Tensor consume(nb::handle capsule) {
 struct Producer {
   bool speaks_dlpack;
   const DLPackExchangeAPI* api;  ///< null if it has none that is known
-  nb::handle is_negated;         ///< PyTorch's `is_neg`, if it has one
+  bool has_buffer;
+  nb::handle is_negated;  ///< PyTorch's `is_neg`, if it has one
 };
 
-Producer producer_of(nb::handle type) {
+const Producer& producer_of(nb::handle type) {
   static auto& known = *new std::map<PyObject*, Producer>();
   if (const auto found = known.find(type.ptr()); found != known.end()) {
     return found->second;
@@ -74,6 +75,8 @@ Producer producer_of(nb::handle type) {
   // The reference keeps another type from taking its address.
   return known[type.inc_ref().ptr()] = {
              nb::hasattr(type, "__dlpack__"), api,
+             PyType_GetSlot(reinterpret_cast<PyTypeObject*>(type.ptr()), Py_bf_getbuffer) !=
+                 nullptr,
              nb::hasattr(type, "is_neg") ? nb::getattr(type, "is_neg").release() : nb::handle()};
 }
 
@@ -83,34 +86,79 @@ void check(int status) {
   }
 }
 
-/// Unset if the producer may be at work on another stream than ours.
-Tensor import_by_api(nb::handle object, const DLPackExchangeAPI& api, Hold hold) {
-  DLTensor view{};
-  check(api.view(object.ptr(), &view));
-  const auto [type, index] = view.device;
-  std::optional<StreamScope> scope;
-  if (type == cuda_type) {
-    const Stream ours = CurrentStream(exchange_device(runtime(), type, index)).stream;
-    void* theirs = nullptr;
-    check(api.current_stream(type, index, &theirs));
-    if (theirs != ours.native()) {
-      return {};
-    }
-    scope.emplace(ours);
-  } else if (type != cpu_type) {
-    return {};
-  }
-  if (hold == Hold::for_one_call) {
-    TyExchange exchange{};
-    ty_dlpack_read(&view, &exchange);
-    return import_tensor(runtime(), exchange);
-  }
+Tensor import_owned(nb::handle object, const DLPackExchangeAPI& api) {
   DLManagedTensorVersioned* managed = nullptr;
   check(api.own(object.ptr(), &managed));
   return from_dlpack(runtime(), *managed);
 }
 
-Imported import_by_method(nb::handle object) {
+/// Unset if the producer may be at work on another stream than ours.
+Tensor import_by_api(nb::handle object, const DLPackExchangeAPI& api, Hold hold) {
+  DLTensor view{};
+  check(api.view(object.ptr(), &view));
+  const auto take = [&] {
+    if (hold == Hold::owned) {
+      return import_owned(object, api);
+    }
+    TyExchange exchange{};
+    ty_dlpack_read(&view, &exchange);
+    return import_tensor(runtime(), exchange);
+  };
+  const auto [type, index] = view.device;
+  if (type != cuda_type) {
+    return type == cpu_type ? take() : Tensor();
+  }
+  const Stream ours = CurrentStream(exchange_device(runtime(), type, index)).stream;
+  void* theirs = nullptr;
+  check(api.current_stream(type, index, &theirs));
+  const StreamScope scope(ours);
+  return theirs == ours.native() ? take() : Tensor();
+}
+
+/// DLPack's type code for a format of the `struct` module that is native and one letter long.
+std::optional<std::uint8_t> type_code_of(std::string_view format) {
+  constexpr std::array<std::pair<std::string_view, std::uint8_t>, 4> codes{
+      {{"fde", 2}, {"bhilq", 0}, {"BHILQ", 1}, {"?", 6}}};
+  for (const auto& [letters, code] : codes) {
+    if (format.size() == 1 && std::ranges::count(letters, format[0]) > 0) {
+      return code;
+    }
+  }
+  return std::nullopt;
+}
+
+/// NumPy answers this in a third of the time that `__dlpack__` takes. It holds nothing, and so is
+/// for one call. Unset for all that is unusual.
+Tensor import_by_buffer(nb::handle object) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&buffer, PyBuffer_Release);
+  const std::optional<std::uint8_t> code = type_code_of(buffer.format);
+  if (!code || buffer.ndim > Shape::max_rank) {
+    return {};
+  }
+  std::array<std::int64_t, Shape::max_rank> strides{};
+  for (int axis = 0; axis < buffer.ndim; ++axis) {
+    if (buffer.strides[axis] % buffer.itemsize != 0) {
+      return {};
+    }
+    strides[axis] = buffer.strides[axis] / buffer.itemsize;
+  }
+  return import_tensor(runtime(), {.data = buffer.buf,
+                                   .device_type = cpu_type,
+                                   .code = *code,
+                                   .bits = static_cast<std::uint8_t>(8 * buffer.itemsize),
+                                   .lanes = 1,
+                                   .rank = buffer.ndim,
+                                   .shape = buffer.shape,
+                                   .strides = strides.data(),
+                                   .is_read_only = buffer.readonly});
+}
+
+Tensor import_by_method(nb::handle object) {
   const auto [type, index] = nb::cast<Pair>(object.attr("__dlpack_device__")());
   const Device device = exchange_device(runtime(), type, index);
   nb::object stream = nb::none();
@@ -137,16 +185,15 @@ Imported import_by_method(nb::handle object) {
   if (!tensor) {
     throw nb::type_error("__dlpack__ gave no unused DLPack capsule");
   }
-  return {tensor, device.is_host()};
+  return tensor;
 }
 
 /// PyTorch exports the imaginary part of a conjugate with the wrong sign. Asking whether a tensor
 /// is one takes as long as a small op, so only those that may lie between real parts are asked.
 bool skips_elements(const Tensor& tensor) {
-  const Shape shape = tensor.shape();
   const Shape strides = tensor.strides();
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] > 1 && strides[axis] == 1) {
+  for (int axis = strides.rank() - 1; axis >= 0; --axis) {
+    if (strides[axis] == 1 && tensor.extent(axis) > 1) {
       return false;
     }
   }
@@ -193,23 +240,28 @@ nb::object export_capsule(const Tensor& self, std::optional<std::intptr_t> strea
 
 }  // namespace
 
-Imported try_import(nb::handle object, Hold hold) {
-  const Producer producer = producer_of(object.type());
-  Imported imported{producer.api != nullptr ? import_by_api(object, *producer.api, hold)
-                                            : Tensor()};
-  if (!imported.tensor && producer.speaks_dlpack) {
-    imported = import_by_method(object);
+Tensor try_import(nb::handle object, Hold hold, bool& shares_stream) {
+  const Producer& producer = producer_of(object.type());
+  const bool tries_buffer =
+      producer.speaks_dlpack && producer.has_buffer && hold == Hold::for_one_call;
+  Tensor tensor = producer.api != nullptr ? import_by_api(object, *producer.api, hold)
+                  : tries_buffer          ? import_by_buffer(object)
+                                          : Tensor();
+  if (!tensor && producer.speaks_dlpack) {
+    tensor = import_by_method(object);
+    shares_stream = tensor.is_on_host();
   }
-  if (producer.is_negated.is_valid() && imported.tensor && skips_elements(imported.tensor) &&
+  if (producer.is_negated.is_valid() && tensor && skips_elements(tensor) &&
       producer.is_negated(object).ptr() == Py_True) {
     throw nb::buffer_error("the tensor is a lazily negated view; call resolve_neg() first");
   }
-  return imported;
+  return tensor;
 }
 
 Tensor tensor_from(nb::handle object) {
-  Tensor tensor = nb::isinstance<Tensor>(object) ? nb::cast<Tensor>(object)
-                                                 : try_import(object, Hold::owned).tensor;
+  const Tensor* const own = as_tensor(object);
+  bool ignored = true;
+  Tensor tensor = own != nullptr ? *own : try_import(object, Hold::owned, ignored);
   if (!tensor) {
     nb::raise_type_error("%s is not a tensor: it has no __dlpack__", nb::inst_name(object).c_str());
   }

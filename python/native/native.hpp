@@ -19,6 +19,15 @@ inline bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
 }
 
+/// The class Tensor. Asking nanobind for it would take a tenth of a small op.
+inline nb::handle tensor_type;
+
+/// Null if the object is no Tensor.
+inline const Tensor* as_tensor(nb::handle object) {
+  return object.type().is(tensor_type) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object)
+                                                                 : nullptr;
+}
+
 // ---- runtime.cpp ----
 
 /// Starts on first use.
@@ -55,20 +64,29 @@ enum class Hold : std::uint8_t {
   for_one_call,  ///< the caller keeps the object alive, and nothing outlasts the call
 };
 
-struct Imported {
-  Tensor tensor;              ///< unset if the object does not speak DLPack
-  bool shares_stream = true;  ///< the owner's later work is ordered after ours
-};
-
-Imported try_import(nb::handle object, Hold hold);
+/// Unset if the object does not speak DLPack. Clears `shares_stream` unless the owner's later work
+/// is ordered after ours.
+Tensor try_import(nb::handle object, Hold hold, bool& shares_stream);
 /// From a Tensor, or anything that speaks DLPack.
 Tensor tensor_from(nb::handle object);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& type);
 
-// ---- ops.cpp ----
+// ---- calls.cpp ----
+
+/// Arguments as Python passes them: `values` ends in those that the tuple `names` names.
+struct Passed {
+  std::span<PyObject* const> values;
+  nb::handle names;
+};
 
 Shape shape_from(nb::handle extents);
-nb::object call_op(const OpInfo& op, const nb::tuple& operands, nb::handle named = {});
+nb::object call_op(const OpInfo& op, Passed passed);
+/// With `out` if it is set.
+nb::object call_op(const OpInfo& op, nb::handle first, nb::handle second = {}, nb::handle out = {});
+Explanation explain_op(const OpInfo& op, Passed passed);
+
+// ---- ops.cpp ----
+
 void bind_ops(nb::module_& module);
 
 // ---- tensor.cpp and files.cpp ----

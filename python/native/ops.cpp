@@ -1,151 +1,10 @@
 // A function for each op, made from its definition.
+#include <deque>
+
 #include "native.hpp"
 
 namespace tensoryard::python {
 namespace {
-
-/// Below this product of its operands' sizes, a call is too short to let go of the GIL for.
-constexpr double short_call = 1 << 14;
-
-std::optional<Scalar> number_from(nb::handle object) {
-  if (PyBool_Check(object.ptr())) {
-    return object.ptr() == Py_True;
-  }
-  if (PyFloat_Check(object.ptr())) {
-    return PyFloat_AS_DOUBLE(object.ptr());
-  }
-  if (PyLong_Check(object.ptr())) {
-    const std::int64_t value = PyLong_AsLongLong(object.ptr());
-    if (value == -1 && PyErr_Occurred() != nullptr) {
-      throw nb::python_error();
-    }
-    return value;
-  }
-  return std::nullopt;
-}
-
-/// Python's arguments as the library's.
-class Arguments {
- public:
-  Arguments(const OpInfo& op, const nb::tuple& positional, nb::handle keywords) : op_(op) {
-    operands.reserve(positional.size());
-    for (const nb::handle object : positional) {
-      add_positional(object);
-    }
-    if (keywords.is_valid() && PyDict_GET_SIZE(keywords.ptr()) > 0) {
-      for (const auto [key, object] : nb::borrow<nb::dict>(keywords)) {
-        add_named(nb::cast<std::string_view>(key), object);
-      }
-    }
-    if (!has_tensor_ && !named.contains("device")) {
-      add_named("device", nb::str(runtime().default_device().name().c_str()));
-    }
-  }
-
-  /// Whether the call may take long, or involves a stream.
-  [[nodiscard]] bool is_long() const { return size_ > short_call || !devices.empty(); }
-
-  std::vector<Value> operands;
-  Named named;
-  std::vector<Device> devices;  ///< those whose streams matter
-  nb::handle written;           ///< the object that is the first result, if one is given
-  bool must_wait = false;       ///< its owner would not wait for the call
-
- private:
-  void add_positional(nb::handle object) {
-    if (op_.operands.empty()) {  // as in C++: fill(value) and arange(stop)
-      if (op_.options.empty() || !named.empty()) {
-        refuse("only its first option", " goes by position");
-      }
-      add_named(op_.options[0].name, object);
-      return;
-    }
-    const OperandInfo& info = op_.operands[std::min(operands.size(), op_.operands.size() - 1)];
-    if (info.repeats && is_list(object)) {
-      for (const nb::handle part : object) {
-        operands.push_back(value_from(info.name, part, Hold::owned));
-      }
-    } else {
-      operands.push_back(object.is_none() ? Tensor()
-                                          : operand_from(info.name, object, info.is_written));
-    }
-  }
-
-  void add_named(std::string_view key, nb::handle object) {
-    if (object.is_none()) {
-      return;
-    }
-    const auto operand = std::ranges::find(op_.operands, key, &OperandInfo::name);
-    const auto option = std::ranges::find(op_.options, key, &OptionInfo::name);
-    Value value;
-    if (key == "device") {
-      devices.push_back(std::get<Device>(value = device_from(object)));
-    } else if (key == "dtype" && !PyUnicode_Check(object.ptr())) {
-      refuse(key, " must be a name, such as 'bf16'");
-    } else if (option != op_.options.end() && option->kind == OptionInfo::Kind::shape) {
-      value = shape_from(object);
-    } else {
-      value = operand_from(key, object,
-                           key == "out" || (operand != op_.operands.end() && operand->is_written &&
-                                            !written.is_valid()));
-    }
-    if (const auto* const number = std::get_if<Scalar>(&value);
-        number != nullptr && number->dtype() == i64) {
-      size_ *= std::max(1.0, number->value().real);  // it may be an extent of the result
-    }
-    if (!named.emplace(key, std::move(value)).second) {
-      refuse(key, " is given twice");
-    }
-  }
-
-  Value operand_from(std::string_view key, nb::handle object, bool is_written) {
-    if (is_written) {
-      written = object;
-    }
-    return value_from(key, object, Hold::for_one_call);
-  }
-
-  Value value_from(std::string_view key, nb::handle object, Hold hold) {
-    if (nb::isinstance<Tensor>(object)) {
-      return noted(*nb::inst_ptr<Tensor>(object));
-    }
-    if (const std::optional<Scalar> number = number_from(object)) {
-      return *number;
-    }
-    if (PyUnicode_Check(object.ptr())) {
-      return nb::cast<std::string>(object);
-    }
-    if (const Imported imported = try_import(object, is_recording() ? Hold::owned : hold);
-        imported.tensor) {
-      must_wait |= object.is(written) && !imported.shares_stream;
-      return noted(imported.tensor);
-    }
-    if (PyNumber_Check(object.ptr()) != 0 && nb::hasattr(object, "item")) {  // one of NumPy's
-      if (const std::optional<Scalar> number = number_from(object.attr("item")())) {
-        return *number;
-      }
-    }
-    refuse(key, std::string(" is a ") + nb::inst_name(object).c_str() +
-                    "; it must be a tensor, a number or a name");
-  }
-
-  [[noreturn]] void refuse(std::string_view subject, const std::string& complaint) const {
-    throw nb::type_error((std::string(op_.name) + ": " + std::string(subject) + complaint).c_str());
-  }
-
-  Value noted(const Tensor& tensor) {
-    has_tensor_ = true;
-    size_ *= static_cast<double>(std::max<std::int64_t>(tensor.count(), 1));
-    if (Device device = tensor.device(); !device.is_host() && devices.empty()) {
-      devices.push_back(std::move(device));
-    }
-    return tensor;
-  }
-
-  const OpInfo& op_;
-  bool has_tensor_ = false;
-  double size_ = 1;
-};
 
 /// As in "eps: float = 1e-06".
 std::string parameter(const OptionInfo& option) {
@@ -171,7 +30,7 @@ std::string parameter(const OptionInfo& option) {
 std::string signature(const OpInfo& op) {
   const std::string tensor = "tensoryard._types.TensorLike";
   const std::string out = "tensoryard._types.Out";
-  std::string text = "def " + std::string(op.name) + "(";
+  std::string text = std::string(op.name) + "(";
   for (const OperandInfo& operand : op.operands) {
     text += std::string(operand.name) + ": " +
             (operand.repeats ? "collections.abc.Sequence[" + tensor + "], /"
@@ -192,11 +51,42 @@ std::string signature(const OpInfo& op) {
          " | None = None) -> " + (op.result_count == 1 ? out : "tuple[" + out + ", Tensor]");
 }
 
-nb::object function_for(const OpInfo& op, nb::handle scope) {
-  return nb::cpp_function([&op](const nb::args& operands,
-                                const nb::kwargs& named) { return call_op(op, operands, named); },
-                          nb::scope(scope), nb::name(std::string(op.name).c_str()),
-                          nb::sig(signature(op).c_str()), std::string(op.summary).c_str());
+nb::object checked(PyObject* made) {
+  if (made == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal(made);
+}
+
+/// nanobind would gather each call's arguments in a tuple and a dict, which takes as long as a
+/// small op. So this is a plain C function, whose `self` holds the op.
+PyObject* enter(PyObject* self, PyObject* const* values, Py_ssize_t positional, PyObject* names) {
+  try {
+    const std::size_t count = positional + (names != nullptr ? PyTuple_GET_SIZE(names) : 0);
+    const auto* const op = *static_cast<const OpInfo**>(PyModule_GetState(self));
+    return call_op(*op, {{values, count}, names}).release().ptr();
+  } catch (...) {
+    static const nb::handle translate = nb::cpp_function([] { throw; }).release();
+    return PyObject_CallNoArgs(translate.ptr());
+  }
+}
+
+/// Its docstring starts with its signature, where make_stubs.py finds it.
+nb::object function_for(const OpInfo& op, nb::handle module_name) {
+  // With a module for `self`, Python prints and pickles it as a function, not as a method.
+  static PyModuleDef holder{PyModuleDef_HEAD_INIT, "tensoryard", nullptr, sizeof(void*)};
+  struct Definition {
+    std::string name, doc;
+    PyMethodDef method;
+  };
+  static auto& definitions = *new std::deque<Definition>();
+  auto& [name, doc, method] = definitions.emplace_back(
+      Definition{std::string(op.name), signature(op) + "\n\n" + std::string(op.summary)});
+  method = {name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(enter)),
+            METH_FASTCALL | METH_KEYWORDS, doc.c_str()};
+  const nb::object self = checked(PyModule_Create(&holder));
+  *static_cast<const OpInfo**>(PyModule_GetState(self.ptr())) = &op;
+  return checked(PyCFunction_NewEx(&method, self.ptr(), module_name.ptr()));
 }
 
 const OpInfo& op_named(std::string_view name) {
@@ -205,41 +95,16 @@ const OpInfo& op_named(std::string_view name) {
 }
 
 Explanation explain_call(std::string_view name, const nb::args& operands, const nb::kwargs& named) {
-  const Arguments arguments(op_named(name), operands, named);
-  return explain(name, arguments.operands, arguments.named);
+  const nb::tuple values(operands + nb::tuple(named.values()));
+  return explain_op(op_named(name), {{PySequence_Fast_ITEMS(values.ptr()), values.size()},
+                                     nb::tuple(named.keys())});
 }
 
 }  // namespace
 
-Shape shape_from(nb::handle extents) {
-  if (PyLong_Check(extents.ptr())) {
-    return shape_from(nb::make_tuple(extents));
-  }
-  std::vector<std::int64_t> values;
-  if (!nb::try_cast(extents, values)) {
-    nb::raise_type_error("%s is not a sequence of integers", nb::repr(extents).c_str());
-  }
-  return values;
-}
-
-nb::object call_op(const OpInfo& op, const nb::tuple& operands, nb::handle named) {
-  const Arguments arguments(op, operands, named);
-  std::vector<Tensor> results;
-  const auto work = [&] {
-    results = call(op.name, arguments.operands, arguments.named);
-    if (arguments.must_wait) {
-      results[0].device().stream().wait();
-    }
-  };
-  arguments.is_long() ? run(arguments.devices, work) : work();
-  nb::object first = arguments.written.is_valid() ? nb::borrow(arguments.written)
-                                                  : nb::cast(std::move(results[0]));
-  return results.size() == 1 ? first : nb::make_tuple(first, std::move(results[1]));
-}
-
 void bind_ops(nb::module_& module) {
   for (const OpInfo* op : ops()) {
-    function_for(*op, module);
+    module.attr(std::string(op->name).c_str()) = function_for(*op, nb::getattr(module, "__name__"));
   }
   module.def(
       "ops",
@@ -253,12 +118,11 @@ void bind_ops(nb::module_& module) {
   module.def(
       "op",
       [](std::string_view name) {
-        const std::string key(op_named(name).name);
-        // In a module of their own, since a plugin's op may be named like anything in ours.
-        static const nb::handle added =
-            nb::module_::import_("types").attr("ModuleType")("tensoryard").release();
-        return nb::hasattr(added, key.c_str()) ? nb::getattr(added, key.c_str())
-                                               : function_for(find_op(name), added);
+        // Not in the module, since a plugin's op may be named like anything there.
+        static auto& made = *new std::map<const OpInfo*, nb::object>();
+        const OpInfo& op = op_named(name);
+        nb::object& function = made[&op];
+        return function = function.is_valid() ? function : function_for(op, nb::str("tensoryard"));
       },
       "name"_a, nb::sig("def op(name: str) -> collections.abc.Callable[..., typing.Any]"),
       "The function for an op, built in or brought by a plugin.");

@@ -56,10 +56,8 @@ Tensor view_at(Tensor view, nb::handle key) {
 }
 
 void assign_at(const Tensor& self, nb::handle key, nb::handle value) {
-  nb::dict named;
-  named["out"] = view_at(self, key);
-  call_op(find_op(nb::hasattr(value, "__dlpack__") ? "copy" : "fill"), nb::make_tuple(value),
-          named);
+  call_op(find_op(nb::hasattr(value, "__dlpack__") ? "copy" : "fill"), value, {},
+          nb::cast(view_at(self, key)));
 }
 
 nb::object to_numpy(const Tensor& self) {
@@ -67,7 +65,7 @@ nb::object to_numpy(const Tensor& self) {
   const Tensor readable = run_on({self.device()}, [&] {
     const Dtype dtype = self.dtype();
     const bool numpy_has_it = dtype <= i64 || dtype == f16 || dtype == f32 || dtype == f64;
-    const Tensor here = self.device().is_host() ? self : self.to(host);
+    const Tensor here = self.is_on_host() ? self : self.to(host);
     return numpy_has_it && !here.is_packed() ? here
                                              : cast(here, {.dtype = numpy_has_it ? dtype : f32});
   });
@@ -154,19 +152,13 @@ void bind_operators(nb::class_<Tensor>& type) {
     type.def(
         method.c_str(),
         [&op = find_op(op_name), form](nb::handle self, nb::handle other) {
-          if (!nb::isinstance<Tensor>(other) && PyNumber_Check(other.ptr()) == 0 &&
+          if (as_tensor(other) == nullptr && PyNumber_Check(other.ptr()) == 0 &&
               !nb::hasattr(other, "__dlpack__")) {
             return nb::borrow(Py_NotImplemented);
           }
-          nb::object named;
-          if (form == Form::in_place) {
-            named = nb::dict();
-            named["out"] = self;
-          }
-          return call_op(
-              op,
-              form == Form::reflected ? nb::make_tuple(other, self) : nb::make_tuple(self, other),
-              named);
+          return form == Form::reflected
+                     ? call_op(op, other, self)
+                     : call_op(op, self, other, form == Form::in_place ? self : nb::handle());
         },
         nb::arg().none(), nb::sig(signature.c_str()));
   };
@@ -186,8 +178,7 @@ void bind_operators(nb::class_<Tensor>& type) {
   for (const char* op : {"neg", "abs"}) {
     const std::string method = std::string("__") + op + "__";
     type.def(
-        method.c_str(),
-        [&op = find_op(op)](nb::handle self) { return call_op(op, nb::make_tuple(self)); },
+        method.c_str(), [&op = find_op(op)](nb::handle self) { return call_op(op, self); },
         nb::sig(("def " + method + "(self) -> Tensor").c_str()));
   }
   type.attr("__array_priority__") = 100;  // so that an array leaves `array + tensor` to these
@@ -266,7 +257,9 @@ nb::tuple to_tuple(const Shape& shape) {
 }
 
 void bind_tensor(nb::module_& module) {
-  nb::class_<Tensor> type(module, "Tensor", "A view of shared storage, on any device.");
+  nb::class_<Tensor> type(module, "Tensor", "A view of shared storage, on any device.",
+                          nb::is_final(), nb::pooled());
+  tensor_type = type;
   type.def_prop_ro(
           "shape", [](const Tensor& self) { return to_tuple(self.shape()); },
           nb::sig("def shape(self) -> tuple[int, ...]"))

@@ -46,3 +46,5 @@ def test_a_wheel_has_the_package_its_libraries_and_the_command(tmp_path: Path) -
     assert f"{venv}/lib" in run(venv / "bin/tensoryard", "devices")
     (stubs,) = venv.glob("lib/*/site-packages/tensoryard/_native.pyi")
     assert "def ada_values(" in stubs.read_text()
+    notices = {path.name for path in stubs.parent.glob("lib/tensoryard/bundled/notices/*")}
+    assert notices >= {"libtbb-dev.txt", "nanobind.txt", "Apache-2.0"}

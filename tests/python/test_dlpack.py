@@ -4,6 +4,7 @@ import ctypes
 import sys
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -56,6 +57,25 @@ def test_read_only_crosses_both_ways() -> None:
         x += 1
     with pytest.raises(BufferError, match="read-only"):
         x.__dlpack__()
+
+
+def test_an_operand_of_numpy_may_be_odd() -> None:
+    assert ty.copy(np.array(2.5)).item() == 2.5
+    assert ty.concat([np.full(1, n) for n in range(20)]).numpy().tolist() == list(range(20))
+    with pytest.raises(ty.Error, match="read-only"):
+        ty.fill(1, out=np.frombuffer(bytes(8), np.float32))
+    with pytest.raises(BufferError, match="byte order"):
+        ty.copy(np.ones(2, ">f4"))
+    with pytest.raises(BufferError, match="strides"):
+        ty.copy(np.zeros(3, "f4,u1")["f0"])
+
+
+def test_a_write_to_a_files_tensor_stays_in_the_process(tmp_path: Path) -> None:
+    ty.save(tmp_path / "m.gguf", {name: np.ones((64, 64), np.float32) for name in "abc"})
+    file = ty.open(tmp_path / "m.gguf")
+    ctypes.memset(file["b"].numpy().ctypes.data, 0, 64 * 64 * 4)  # as PyTorch would
+    assert [ty.sum(ty.pack(file[name])).item() for name in "acbb"] == [4096, 4096, 0, 0]
+    assert ty.sum(ty.open(tmp_path / "m.gguf")["b"]).item() == 4096
 
 
 def test_what_cannot_cross_is_refused() -> None:

@@ -76,6 +76,16 @@ using Named = std::map<std::string, Value, std::less<>>;
 TY_API std::vector<Tensor> call(std::string_view op, const std::vector<Value>& operands,
                                 const Named& named = {});
 
+/// As a Value, but the caller keeps what it refers to, so that making one costs nothing.
+struct Argument {
+  std::string_view name;  ///< empty for the next operand
+  /// A null tensor leaves an optional operand out.
+  std::variant<const Tensor*, Scalar, std::string_view, Dtype, Shape, const Device*> value;
+};
+
+/// `call` for language bindings: it touches no heap. The second result is unset for most ops.
+TY_API std::array<Tensor, 2> call(const OpInfo& op, std::span<const Argument> arguments);
+
 /// One thing that a call does: a routing step, or running a kernel.
 struct Action {
   int depth = 0;             ///< 0 for the call's own; a step's work follows it, one deeper
@@ -101,6 +111,7 @@ struct TY_API Explanation {
 /// the data or in a lack of memory.
 TY_API Explanation explain(std::string_view op, const std::vector<Value>& operands,
                            const Named& named = {});
+TY_API Explanation explain(const OpInfo& op, std::span<const Argument> arguments);
 
 /// One line for the call, and one for each action.
 TY_API std::string to_string(const Explanation& explanation);

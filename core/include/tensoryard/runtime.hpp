@@ -71,6 +71,8 @@ class TY_API Runtime {
   [[nodiscard]] std::int64_t count(Step step) const;
 
  private:
+  friend internal::Access;
+
   std::shared_ptr<internal::RuntimeState> state_;
 };
 

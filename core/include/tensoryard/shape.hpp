@@ -51,7 +51,10 @@ class TY_API Shape {
     --rank_;
   }
 
-  friend bool operator==(const Shape& a, const Shape& b) { return std::ranges::equal(a, b); }
+  /// The predicate keeps a few comparisons from becoming a call to memcmp.
+  friend bool operator==(const Shape& a, const Shape& b) {
+    return std::ranges::equal(a, b, [](std::int64_t x, std::int64_t y) { return x == y; });
+  }
 
  private:
   [[noreturn]] static void refuse_another_axis();

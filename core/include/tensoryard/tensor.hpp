@@ -65,6 +65,7 @@ class TY_API Tensor {
   [[nodiscard]] Shape strides() const { return std::span(view_.strides, rank()); }
   [[nodiscard]] std::int64_t offset() const { return view().offset; }
   [[nodiscard]] Device device() const;
+  [[nodiscard]] bool is_on_host() const;
   [[nodiscard]] bool is_contiguous() const;
   [[nodiscard]] bool is_packed() const { return view().storage->packing != nullptr; }
   [[nodiscard]] bool is_read_only() const;

@@ -23,33 +23,27 @@ TyCode give_derived(const TyTensorRef* tensor, TyTensorRef** result, auto derive
   return give(result, [&] { return derive(given<const Tensor>(tensor, "tensor")); });
 }
 
-Value value_of(const TyArgument& argument) {
+decltype(Argument::value) value_of(const TyArgument& argument) {
   switch (argument.kind) {
-    case TY_ARG_TENSOR: return argument.tensor != nullptr ? Tensor(*argument.tensor) : Tensor();
+    case TY_ARG_TENSOR: return argument.tensor;
     case TY_ARG_INTEGER: return Scalar(argument.integer);
     case TY_ARG_REAL: return Scalar(argument.real);
     case TY_ARG_FLAG: return Scalar(argument.integer != 0);
-    case TY_ARG_TEXT: return std::string(given_text(argument.text, "an argument's text"));
+    case TY_ARG_TEXT: return given_text(argument.text, "an argument's text");
     case TY_ARG_SHAPE: return given_shape(argument.shape, "an argument's shape");
-    case TY_ARG_DEVICE: return given<const Device>(argument.device, "an argument's device");
+    case TY_ARG_DEVICE: return &given<const Device>(argument.device, "an argument's device");
     default: fail(ErrorCode::argument, "{} is not a kind of argument", argument.kind);
   }
 }
 
-struct Arguments {
-  Arguments(const TyArgument* first, std::int32_t count) {
-    for (const TyArgument& argument : given_array(first, count, "arguments")) {
-      if (argument.name == nullptr) {
-        operands.push_back(value_of(argument));
-      } else if (!named.emplace(argument.name, value_of(argument)).second) {
-        fail(ErrorCode::argument, "{} is given twice", argument.name);
-      }
-    }
+boost::container::small_vector<Argument, 8> given_arguments(const TyArgument* first,
+                                                            std::int32_t count) {
+  boost::container::small_vector<Argument, 8> arguments;
+  for (const TyArgument& argument : given_array(first, count, "arguments")) {
+    arguments.push_back({argument.name != nullptr ? argument.name : "", value_of(argument)});
   }
-
-  std::vector<Value> operands;
-  Named named;
-};
+  return arguments;
+}
 
 }  // namespace
 
@@ -166,17 +160,23 @@ TyCode ty_call(const char* op, const TyArgument* arguments, int32_t argument_cou
       fail(ErrorCode::argument, "{}: result_count is {}; it must be {}", op, result_count,
            info.result_count);
     }
-    const Arguments bound(arguments, argument_count);
-    std::ranges::transform(call(op, bound.operands, bound.named), places.begin(),
-                           [](const Tensor& result) { return new TyTensorRef{result}; });
+    const auto bound = given_arguments(arguments, argument_count);
+    std::array made = call(info, {bound.data(), bound.size()});
+    std::array<std::unique_ptr<TyTensorRef>, 2> handles;  // so that it gives all or none
+    for (int index = 0; index < result_count; ++index) {
+      handles[index].reset(new TyTensorRef{std::move(made[index])});
+    }
+    for (int index = 0; index < result_count; ++index) {
+      places[index] = handles[index].release();
+    }
   });
 }
 
 TyCode ty_explain(const char* op, const TyArgument* arguments, int32_t argument_count,
                   char** text) {
   return give_text(text, [&] {
-    const Arguments bound(arguments, argument_count);
-    return to_string(explain(given_text(op, "op"), bound.operands, bound.named));
+    const auto bound = given_arguments(arguments, argument_count);
+    return to_string(explain(find_op(given_text(op, "op")), {bound.data(), bound.size()}));
   });
 }
 

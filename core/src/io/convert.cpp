@@ -7,7 +7,7 @@
 #include "io/recipe.hpp"
 #include "io/save.hpp"
 #include "runtime/errors.hpp"
-#include "tensor/packing.hpp"
+#include "tensor/mapped_pages.hpp"
 
 namespace tensoryard {
 namespace internal {

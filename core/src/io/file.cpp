@@ -1,9 +1,10 @@
 // A model's parts as one file, which lends out their tensors.
+#include <deque>
 #include <unordered_map>
 
 #include "io/split.hpp"
 #include "runtime/errors.hpp"
-#include "tensor/packing.hpp"
+#include "tensor/mapped_pages.hpp"
 #include "tensor/storage.hpp"
 
 namespace tensoryard {
@@ -14,6 +15,7 @@ namespace fs = std::filesystem;
 struct File::State {
   explicit State(const fs::path& file) : path(file.string()), parts(open_parts(file)) {
     for (int index = 0; index < std::ssize(parts); ++index) {
+      pages.emplace_back(parts[index].mapping.bytes());
       Header own = std::move(parts[index].header);
       header.metadata.merge(own.metadata);
       for (FileEntry& entry : own.entries) {
@@ -53,7 +55,8 @@ struct File::State {
   }
 
   std::string path;
-  std::vector<Part> parts;  // whose headers have moved into `header`
+  std::vector<Part> parts;                // whose headers have moved into `header`
+  mutable std::deque<MappedPages> pages;  // of each part
   Header header;
   std::unordered_map<std::string_view, const FileEntry*> by_name;
 };
@@ -88,7 +91,7 @@ Tensor File::at(std::string_view name) const {
       borrow(const_cast<std::byte*>(data.data()), is_aligned ? entry.shape : Shape{entry.bytes},
              is_aligned ? *entry.dtype : u8, host_, {.release = [keeps_mapping = state_] {}});
   storage_of(tensor).origin = Storage::Origin::mapped;
-  static_cast<ForeignStorage&>(storage_of(tensor)).mapping = mapping;
+  static_cast<ForeignStorage&>(storage_of(tensor)).pages = &state_->pages[entry.part];
   if (!is_aligned) {
     evict_mapped_pages(std::exchange(tensor, from_bytes(data, entry.shape, *entry.dtype, host_)));
   }

@@ -22,7 +22,7 @@ ipc::mapped_region map_file(const fs::path& path) {
     fail(ErrorCode::file, "the file is empty");
   }
   try {
-    return {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only};
+    return {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_private};
   } catch (const ipc::interprocess_exception& exception) {
     fail(ErrorCode::file, "cannot map it: {}", exception.what());
   }

@@ -1,8 +1,9 @@
 // Tensors to and from DLPack's terms.
 #include <tensoryard/exchange.hpp>
 
-#include "runtime/device_state.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/runtime_state.hpp"
+#include "tensor/mapped_pages.hpp"
 
 namespace tensoryard {
 
@@ -45,7 +46,7 @@ void hand_over(const Tensor& tensor) {
   }
 }
 
-Tensor borrowed(const Runtime& runtime, const TyExchange& given, BorrowOptions options) {
+Tensor borrowed(const Runtime& runtime, const TyExchange& given, BorrowOptions& options) {
   if (given.major_version > 1) {
     fail(ErrorCode::unsupported, "DLPack: the tensor is of version {}; only 0 and 1 are known",
          given.major_version);
@@ -55,13 +56,18 @@ Tensor borrowed(const Runtime& runtime, const TyExchange& given, BorrowOptions o
   }
   const Shape shape(std::span<const std::int64_t>(given.shape, given.rank));
   if (given.strides != nullptr) {
-    options.strides = std::span<const std::int64_t>(given.strides, given.rank);
+    options.strides.emplace(std::span<const std::int64_t>(given.strides, given.rank));
   }
   options.byte_offset = static_cast<std::int64_t>(given.byte_offset);
   options.read_only = given.is_read_only != 0;
   const Dtype dtype = dtype_of(given);
-  return borrow(given.data, shape, dtype,
-                exchange_device(runtime, given.device_type, given.device_id), std::move(options));
+  // Counting the references to a Device would be much of a small import's time.
+  return given.device_type == device_types[0].code
+             ? borrow(given.data, shape, dtype, {DevicePointer(), &Access::state(runtime).host},
+                      options)
+             : borrow(given.data, shape, dtype,
+                      Access::state(exchange_device(runtime, given.device_type, given.device_id)),
+                      options);
 }
 
 /// Keeps an exported tensor alive.
@@ -104,15 +110,16 @@ Tensor import_tensor(const Runtime& runtime, const TyExchange& given) {
   if (given.release != nullptr) {
     options.release = [release = given.release, owner = given.owner] { release(owner); };
   }
-  Tensor tensor;
-  try {
-    tensor = borrowed(runtime, given, options);
-  } catch (...) {
-    if (options.release) {
-      options.release();
+  Tensor tensor = [&] {
+    try {
+      return borrowed(runtime, given, options);
+    } catch (...) {
+      if (options.release) {
+        options.release();
+      }
+      throw;
     }
-    throw;
-  }
+  }();
   if (const DevicePointer& device = device_of(tensor); device->scheduler.has_streams()) {
     device->scheduler.note_use(device->current_stream(), root_of(tensor).uses);
   }
@@ -133,6 +140,7 @@ TyExchange export_tensor(const Tensor& tensor, bool marks_read_only) {
   require_memory(tensor);
   const auto [type, index] = exchange_device(tensor.device());
   hand_over(tensor);
+  lend_mapped_pages(tensor);
   const Storage& storage = storage_of(tensor);
   // Consumers ignore or refuse a byte offset, so it goes into the address.
   std::byte* const first = tensor.count() == 0

@@ -1,14 +1,10 @@
 #include "tensor/packing.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <tensoryard/sdk/view.hpp>
-
 #include "dispatch/context.hpp"
 #include "dispatch/launch.hpp"
 #include "runtime/runtime_state.hpp"
 #include "tensor/layout.hpp"
+#include "tensor/mapped_pages.hpp"
 
 namespace tensoryard {
 namespace internal {
@@ -47,22 +43,6 @@ Tensor as_whole_storage(const Tensor& view) {
 }
 
 }  // namespace
-
-void evict_mapped_pages(const Tensor& contiguous) {
-  if (root_of(contiguous).origin != Storage::Origin::mapped) {
-    return;
-  }
-  // A fault maps a page's neighbours too, as far as its page table reaches.
-  const std::uintptr_t reach = sysconf(_SC_PAGESIZE) * (sysconf(_SC_PAGESIZE) / sizeof(void*));
-  const auto mapping = static_cast<ForeignStorage&>(root_of(contiguous)).mapping;
-  std::byte* const data = sdk::View(raw(contiguous)).at(contiguous.offset());
-  const auto address = reinterpret_cast<std::uintptr_t>(data);
-  const std::uintptr_t last = address + byte_size(contiguous.dtype(), contiguous.count());
-  const std::uintptr_t before = std::min<std::uintptr_t>(address % reach, data - mapping.data());
-  const std::uintptr_t after = std::min<std::uintptr_t>(
-      ((last + reach - 1) / reach * reach) - address, mapping.data() + mapping.size() - data);
-  madvise(data - before, before + after, MADV_DONTNEED);
-}
 
 Tensor unpacked(const Tensor& tensor) {
   if (!tensor.is_packed()) {

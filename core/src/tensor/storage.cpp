@@ -42,7 +42,7 @@ Tensor adopt(Storage& storage, const Shape& shape, Dtype dtype, const DevicePoin
 
 ForeignStorage& foreign(Storage::Origin origin, void* buffer, std::int64_t byte_offset,
                         std::int64_t bytes) {
-  auto& storage = *new ForeignStorage();  // freed by Tensor::release
+  auto& storage = *new ForeignStorage;  // freed by Tensor::release
   storage.origin = origin;
   storage.buffer = buffer;
   storage.byte_offset = byte_offset;
@@ -108,6 +108,44 @@ Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
   return result;
 }
 
+Tensor borrow(void* buffer, const Shape& shape, Dtype dtype, const DevicePointer& device,
+              BorrowOptions& options) {
+  const std::int64_t bytes = checked_bytes(shape, dtype);
+  const bool is_empty = bytes == 0;
+  const Shape row_major = row_major_strides(shape);
+  const Shape& strides = options.strides ? *options.strides : row_major;
+  if (strides.rank() != shape.rank()) {
+    fail(ErrorCode::shape,
+         "borrow: the shape is {} but the strides are {}; their lengths must match", shape,
+         strides);
+  }
+  const bool is_whole = is_empty || strides == row_major;
+  if (is_quantized(dtype) && !is_whole) {
+    fail(ErrorCode::shape, "borrow: {} needs row-major strides; borrow the whole and take a view",
+         dtype);
+  }
+  const std::uintptr_t address =
+      (device->is_host() ? reinterpret_cast<std::uintptr_t>(buffer) : 0) + options.byte_offset;
+  if (!is_empty && (buffer == nullptr || (address & (alignment_of(dtype) - 1)) != 0)) {
+    fail(ErrorCode::argument, "borrow: {} data must be neither null nor off a multiple of {} bytes",
+         dtype, alignment_of(dtype));
+  }
+  const auto over = [&](const Shape& base, std::int64_t first_byte, std::int64_t length) {
+    ForeignStorage& storage =
+        foreign(Storage::Origin::borrowed, buffer, options.byte_offset + first_byte, length);
+    Tensor tensor = adopt(storage, base, dtype, device);
+    storage.read_only = options.read_only;
+    storage.release.swap(options.release);
+    return tensor;
+  };
+  if (is_whole) {
+    return over(shape, 0, bytes);
+  }
+  const auto [first, end] = reach_of(shape, strides, 0);
+  return over({end - first}, byte_size(dtype, first), byte_size(dtype, end - first))
+      .as_strided(shape, strides, -first);
+}
+
 Tensor whole_storage(const Tensor& tensor) {
   const Storage& storage = storage_of(tensor);
   const Shape shape{storage.matrices, storage.rows, storage.columns};
@@ -168,33 +206,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, Dtype dt
 
 Tensor borrow(void* buffer, const Shape& shape, Dtype dtype, const Device& device,
               BorrowOptions options) {
-  const bool is_empty = checked_bytes(shape, dtype) == 0;
-  const Shape strides = options.strides.value_or(row_major_strides(shape));
-  if (strides.rank() != shape.rank()) {
-    fail(ErrorCode::shape,
-         "borrow: the shape is {} but the strides are {}; their lengths must match", shape,
-         strides);
-  }
-  const bool is_whole = is_empty || strides == row_major_strides(shape);
-  if (is_quantized(dtype) && !is_whole) {
-    fail(ErrorCode::shape, "borrow: {} needs row-major strides; borrow the whole and take a view",
-         dtype);
-  }
-  const std::uintptr_t address =
-      (device.is_host() ? reinterpret_cast<std::uintptr_t>(buffer) : 0) + options.byte_offset;
-  if (!is_empty && (buffer == nullptr || address % alignment_of(dtype) != 0)) {
-    fail(ErrorCode::argument, "borrow: {} data must be neither null nor off a multiple of {} bytes",
-         dtype, alignment_of(dtype));
-  }
-  const Reach reach = is_empty ? Reach{} : reach_of(shape, strides, 0);
-  ForeignStorage& storage = foreign(Storage::Origin::borrowed, buffer,
-                                    options.byte_offset + byte_size(dtype, reach.first),
-                                    byte_size(dtype, reach.end - reach.first));
-  const Tensor whole = adopt(storage, is_whole ? shape : Shape{reach.end - reach.first}, dtype,
-                             Access::state(device));
-  storage.read_only = options.read_only;
-  storage.release = std::move(options.release);
-  return whole.as_strided(shape, strides, -reach.first);
+  return internal::borrow(buffer, shape, dtype, Access::state(device), options);
 }
 
 }  // namespace tensoryard

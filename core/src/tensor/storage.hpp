@@ -2,12 +2,14 @@
 #pragma once
 
 #include <numeric>
-#include <tensoryard/tensor.hpp>
+#include <tensoryard/runtime.hpp>
 #include <utility>
 
 #include "runtime/streams.hpp"
 
 namespace tensoryard::internal {
+
+class MappedPages;
 
 using DevicePointer = std::shared_ptr<DeviceState>;
 
@@ -38,7 +40,7 @@ struct Storage : TyStorage {
 struct ForeignStorage : Storage {
   std::function<void()> release;
   Tensor aliased;
-  std::span<const std::byte> mapping;  ///< all of the file, if it is part of one
+  MappedPages* pages = nullptr;  ///< the file's, if it is part of one
 };
 
 struct Access {
@@ -46,6 +48,7 @@ struct Access {
   static TyTensor& view(Tensor& tensor) { return tensor.view_; }
   static void read(const Tensor& tensor, Dtype dtype, void* values) { tensor.read(dtype, values); }
   static const DevicePointer& state(const Device& device) { return device.state_; }
+  static RuntimeState& state(const Runtime& runtime) { return *runtime.state_; }
   static Device device(const DevicePointer& state) { return Device(owning(state)); }
   static Stream stream(std::shared_ptr<StreamLease> lease) { return Stream(std::move(lease)); }
   static const std::shared_ptr<StreamLease>& lease(const StreamScope& scope) {
@@ -101,6 +104,10 @@ Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bo
 /// The same, with `bytes` bytes in place of what its elements would take.
 Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
                        std::int64_t bytes, bool imagined);
+
+/// As the public one. It takes `options.release` only if it succeeds.
+Tensor borrow(void* buffer, const Shape& shape, Dtype dtype, const DevicePointer& device,
+              BorrowOptions& options);
 
 /// All of a tensor's storage, read as another dtype and shape of the same size.
 Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype);

@@ -63,11 +63,14 @@ std::int64_t Tensor::count() const { return sdk::View(view()).count(); }
 Device Tensor::device() const {
   return Access::device(static_cast<const Storage*>(view().storage)->device);
 }
+bool Tensor::is_on_host() const {
+  return static_cast<const Storage*>(view().storage)->device->is_host();
+}
 bool Tensor::is_contiguous() const { return (layout_of(view()) & TY_CONTIGUOUS) != 0; }
 bool Tensor::is_read_only() const { return static_cast<const Storage*>(view().storage)->read_only; }
 
 const void* Tensor::data() const {
-  if (!device().is_host() || is_packed() || offset() % info(dtype()).block_length != 0) {
+  if (!is_on_host() || is_packed() || offset() % info(dtype()).block_length != 0) {
     fail(ErrorCode::argument,
          "data: {} has no address: it is packed, off the host, or starts inside a block", *this);
   }
