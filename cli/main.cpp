@@ -77,6 +77,12 @@ void describe_commands(CLI::App& app, Request& request) {
       ->capture_default_str();
   checker->add_option("--case", request.only_case,
                       "Only this call, op or probe, and in this process, for a debugger");
+  checker
+      ->add_flag("--fallback", request.with_fallback,
+                 "Also run the calls that fall back to the CPU")
+      ->excludes("PLUGIN");
+  checker->add_flag("--allow-unreached", request.allows_unreached,
+                    "Pass even if no case runs some rows");
   checker->add_option("--timeout", request.timeout, "Seconds after which a case has hung")
       ->check(CLI::Range(1, 86400))
       ->capture_default_str();

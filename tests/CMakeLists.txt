@@ -31,7 +31,7 @@ function(add_device_tests name config)
   set(file ${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
   file(CONFIGURE OUTPUT ${file} CONTENT "log = 'error'\n${config}\n")
   add_test(NAME suite.${name} COMMAND ${arg_LAUNCHER} $<TARGET_FILE:suite_tests> --gtest_brief=1)
-  add_test(NAME check.${name} COMMAND ${arg_LAUNCHER} $<TARGET_FILE:tensoryard_cli> check --rounds ${arg_ROUNDS})
+  add_test(NAME check.${name} COMMAND ${arg_LAUNCHER} $<TARGET_FILE:tensoryard_cli> check --fallback --rounds ${arg_ROUNDS})
   set_tests_properties(suite.${name} check.${name} PROPERTIES ENVIRONMENT TENSORYARD_CONFIG=${file} LABELS "${arg_LABELS}")
 endfunction()
 

@@ -161,12 +161,37 @@ Words random_case(const OpInfo& op, std::string_view outline, std::optional<Dtyp
       });
 }
 
-std::size_t turns_for(const OpInfo& op, const KernelInfo& row) {
-  return std::max(2 * op.cases.size(), leading_dtypes(row).size());
+std::optional<std::string> resized(const OpInfo& op, std::string_view outline, double most_work,
+                                   std::mt19937& generator) {
+  constexpr std::array sizes{1, 2, 8, 16, 32, 64, 128, 256, 512, 1024, 4096};
+  constexpr double most_elements = 0x1p21;
+  std::map<std::int64_t, std::int64_t> replacements;
+  double work = 1;
+  bool is_small = true;
+  const Words words = fill_in(op, outline, [&](const OperandInfo&, Shape shape, std::size_t) {
+    double elements = 1;
+    for (std::int64_t& extent : shape) {
+      const auto [entry, is_new] = replacements.emplace(extent, extent);
+      if (is_new && (extent == 0 || below(4, generator) != 0)) {
+        entry->second = sizes[below(sizes.size(), generator)];
+      }
+      extent = entry->second;
+      elements *= static_cast<double>(extent);
+      work *= is_new ? static_cast<double>(extent) : 1;
+    }
+    is_small &= elements <= std::min(most_work, most_elements);
+    return to_string(shape);
+  });
+  return is_small && work <= most_work ? std::optional(fmt::format("{}", fmt::join(words, " ")))
+                                       : std::nullopt;
 }
 
-Words row_case(const OpInfo& op, const KernelInfo& row, std::size_t turn, bool has_views,
-               std::mt19937& generator) {
+std::size_t turns_for(const Words& outlines, const KernelInfo& row) {
+  return std::max(2 * outlines.size(), leading_dtypes(row).size());
+}
+
+Words row_case(const OpInfo& op, const Words& outlines, const KernelInfo& row, std::size_t turn,
+               bool has_views, std::mt19937& generator) {
   const std::vector<Dtype>& leading = leading_dtypes(row);
   const Dtype lead = leading.empty() ? f32 : leading[turn % leading.size()];
   const auto write = [&](const OperandInfo& operand, const Shape& shape, std::size_t /*tensor*/) {
@@ -187,14 +212,14 @@ Words row_case(const OpInfo& op, const KernelInfo& row, std::size_t turn, bool h
     return fmt::format("{}{}{}", name(dtype), to_string(shape),
                        rule.is_packed && shape.rank() >= 2 ? ".packed" : "");
   };
-  const std::size_t outline = turn < turns_for(op, row) ? turn : generator();
-  Words words = fill_in(op, op.cases[outline % op.cases.size()], write);
+  const bool is_in_order = turn < turns_for(outlines, row);
+  Words words = fill_in(op, outlines[(is_in_order ? turn : generator()) % outlines.size()], write);
   const auto asks_dtype = [](const std::string& word) { return word.starts_with("dtype="); };
-  if (std::erase_if(words, asks_dtype) > 0 || op.operands.empty() || turn >= op.cases.size()) {
-    const Dtype wanted = turn < turns_for(op, row) ? lead : random_dtype(Kind::values, generator);
+  if (std::erase_if(words, asks_dtype) > 0 || op.operands.empty() || turn >= outlines.size()) {
+    const Dtype wanted = is_in_order ? lead : random_dtype(Kind::values, generator);
     words.push_back(fmt::format("dtype={}", name(dtype_under(row.result, wanted, generator))));
   }
-  words.push_back("kernel=" + row.name);
+  words.push_back("kernel=" + row.id);
   return words;
 }
 

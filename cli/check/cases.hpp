@@ -19,13 +19,18 @@ std::optional<Words> plain_case(const OpInfo& op, std::string_view outline, Dtyp
 Words random_case(const OpInfo& op, std::string_view outline, std::optional<Dtype> dtype,
                   std::mt19937& generator);
 
-/// How many cases it takes to bring a row each of the op's outlines and each of its own dtypes.
-std::size_t turns_for(const OpInfo& op, const KernelInfo& row);
+/// The outline with other sizes, mostly powers of two. Extents that were equal stay so. Nothing if
+/// the distinct ones multiply to more than `most_work`, or a tensor has millions of elements.
+std::optional<std::string> resized(const OpInfo& op, std::string_view outline, double most_work,
+                                   std::mt19937& generator);
 
-/// One of those, which only a row of its name may run: in dtypes and packings that the row takes,
-/// and contiguous or on random views. Later turns mix outlines and dtypes at random.
-Words row_case(const OpInfo& op, const KernelInfo& row, std::size_t turn, bool has_views,
-               std::mt19937& generator);
+/// How many cases it takes to bring a row each of these outlines and each of its own dtypes.
+std::size_t turns_for(const Words& outlines, const KernelInfo& row);
+
+/// One of those, which only this row may run: in dtypes and packings that it takes, and contiguous
+/// or on random views. Later turns mix outlines and dtypes at random.
+Words row_case(const OpInfo& op, const Words& outlines, const KernelInfo& row, std::size_t turn,
+               bool has_views, std::mt19937& generator);
 
 /// A word that has a call write into a random view of its result's kind.
 std::string random_out(Dtype dtype, const Shape& shape, std::mt19937& generator);

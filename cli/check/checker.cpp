@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace tensoryard::check {
 namespace {
 
@@ -9,6 +11,9 @@ namespace {
 constexpr int enough_uses = 8;
 /// For a row that those miss too.
 constexpr int more_tries = 100;
+/// And then of other sizes under each limit, which are only routed.
+constexpr int sizes_tried = 300;
+constexpr std::size_t sizes_wanted = 2;
 
 std::string kind_of(const Device& device) {
   return device.name().substr(0, device.name().find(':'));
@@ -29,7 +34,7 @@ std::string describe(const KernelInfo& row) {
     }
     rules.push_back(fmt::format("{}", fmt::join(words, " ")));
   }
-  return fmt::format("{}: {}({})", row.name, row.op, fmt::join(rules, ", "));
+  return fmt::format("{}: {}({})", row.id, row.op, fmt::join(rules, ", "));
 }
 
 const Probe* find_probe(std::string_view name) {
@@ -169,21 +174,62 @@ void Checker::check_dtype(const OpInfo& op, Dtype dtype, int rounds, std::mt1993
 }
 
 void Checker::check_row(const OpInfo& op, int row, int rounds, std::mt19937& generator) {
-  const KernelInfo& info = rows_[row];
-  if (uses_[row] < enough_uses) {
-    const std::size_t turns = turns_for(op, info);
-    for (std::size_t turn = 0; turn < turns + (uses_[row] == 0 ? more_tries : 0); ++turn) {
-      check_call(op, row_case(op, info, turn, false, generator));
-      for (int round = 0; turn < turns && round < rounds; ++round) {
-        check_with_any_out(op, row_case(op, info, turn, true, generator), generator);
-      }
+  if (uses_[row] < enough_uses && !is_absent(row)) {
+    check_turns(op, {op.cases.begin(), op.cases.end()}, row, rounds, generator);
+  }
+  if (uses_[row] == 0 && !is_absent(row)) {
+    if (const Words outlines = outlines_for(op, row, generator); !outlines.empty()) {
+      check_turns(op, outlines, row, rounds, generator);
     }
   }
   if (uses_[row] > 0) {
     ++report_.rows_reached;
+  } else if (is_absent(row)) {
+    ++report_.rows_absent;
   } else {
-    report_.unreached.push_back(describe(info));
+    report_.unreached.push_back(describe(rows_[row]));
   }
+}
+
+void Checker::check_turns(const OpInfo& op, const Words& outlines, int row, int rounds,
+                          std::mt19937& generator) {
+  const KernelInfo& info = rows_[row];
+  const std::size_t turns = turns_for(outlines, info);
+  for (std::size_t turn = 0; turn < turns + (uses_[row] == 0 ? more_tries : 0); ++turn) {
+    check_call(op, row_case(op, outlines, info, turn, false, generator));
+    for (int round = 0; turn < turns && round < rounds; ++round) {
+      check_with_any_out(op, row_case(op, outlines, info, turn, true, generator), generator);
+    }
+  }
+}
+
+// Small sizes come first, since the reference kernels are slow.
+Words Checker::outlines_for(const OpInfo& op, int row, std::mt19937& generator) {
+  Words found;
+  for (int work_bits = 14; work_bits <= 26 && found.empty(); work_bits += 2) {
+    for (int turn = 0; turn < sizes_tried && found.size() < sizes_wanted; ++turn) {
+      const std::optional<std::string> outline =
+          resized(op, op.cases[turn % op.cases.size()], std::exp2(work_bits), generator);
+      if (outline && reaches(op, row_case(op, {*outline}, rows_[row], 0, false, generator), row)) {
+        found.push_back(*outline);
+      }
+    }
+  }
+  return found;
+}
+
+bool Checker::reaches(const OpInfo& op, const Words& words, int row) {
+  announce(command_for(op.name, words));  // `prepare` may crash too
+  bool is_reached = false;
+  error_of([&] {
+    const Explanation route = cli::Arguments(op, words, samples_, device_).explain();
+    is_reached = std::ranges::count(route.actions, row, &Action::row) > 0;
+  });
+  return is_reached;
+}
+
+bool Checker::is_absent(int row) const {
+  return std::ranges::count(runtime_.kernels()[row].absent_on, device_.name()) > 0;
 }
 
 void Checker::check_random(const OpInfo& op, std::string_view outline, std::optional<Dtype> dtype,
@@ -228,6 +274,10 @@ void Checker::check_call(const OpInfo& op, const Words& words, Placing placing) 
     if (!trial.has_broken() && !counts(trial.route(), std::ranges::any_of(words, aims))) {
       return std::nullopt;
     }
+    if (skips_fallback && trial.route().takes(Step::fallback)) {
+      ++report_.skipped;
+      return std::nullopt;
+    }
     for (const Action& action : trial.route().actions) {
       if (action.row >= 0 && action.subject == op.name) {
         ++uses_[action.row];
@@ -239,12 +289,15 @@ void Checker::check_call(const OpInfo& op, const Words& words, Placing placing) 
   });
 }
 
-void Checker::run_case(std::string_view part, const Words& words,
-                       const std::function<std::optional<std::string>()>& verdict) {
+std::string Checker::command_for(std::string_view part, const Words& words) const {
   const std::string text =
       fmt::format("{}{}{}", part, words.empty() ? "" : " ", fmt::join(words, " "));
-  const std::string repeat =
-      fmt::format("{} --device {} --case {}", command, device_.name(), cli::shell_word(text));
+  return fmt::format("{} --device {} --case {}", command, device_.name(), cli::shell_word(text));
+}
+
+void Checker::run_case(std::string_view part, const Words& words,
+                       const std::function<std::optional<std::string>()>& verdict) {
+  const std::string repeat = command_for(part, words);
   announce(repeat);
   std::optional<std::string> wrong;
   if (const std::optional<Error> error = error_of([&] { wrong = verdict(); })) {

@@ -10,9 +10,10 @@ namespace tensoryard::check {
 
 struct Report {
   int passed = 0;
-  int skipped = 0;                    ///< they need the CPU by design, and the config denies that
+  int skipped = 0;                    ///< only the CPU could run them
   std::vector<std::string> failures;  ///< each a command that shows it, and what went wrong
   int rows_reached = 0;
+  int rows_absent = 0;                 ///< they are for other hardware
   std::vector<std::string> unreached;  ///< the rows that no case ran on
 };
 

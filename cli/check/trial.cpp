@@ -66,7 +66,12 @@ Trial::Trial(const OpInfo& op, const cli::Words& words, cli::Samples& samples,
 
 std::optional<std::string> Trial::verdict() {
   std::vector<Tensor> results;
-  const std::optional<Error> not_done = error_of([&] { results = subject_.call(); });
+  std::string trespass;
+  const std::optional<Error> not_done = error_of([&] {
+    const GuardScope guards;
+    results = subject_.call();
+    trespass = guards.trespass();
+  });
   if (!end_alike(not_explained_, not_done)) {
     return fmt::format("explain {}, but the call {}", describe(not_explained_), describe(not_done));
   }
@@ -83,7 +88,7 @@ std::optional<std::string> Trial::verdict() {
                ? ""
                : fmt::format("it {}, but the reference {}", describe(not_done), describe(refusal_));
   }
-  return judge(std::move(results));
+  return trespass.empty() ? judge(std::move(results)) : trespass;
 }
 
 std::string Trial::judge(std::vector<Tensor> results) {

@@ -6,7 +6,8 @@
 #include "commands/output.hpp"
 
 namespace tensoryard::check {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, passed, skipped, failures, rows_reached, unreached)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, passed, skipped, failures, rows_reached, rows_absent,
+                                   unreached)
 }
 
 namespace tensoryard::cli {
@@ -69,6 +70,7 @@ std::string command_for(const Request& request) {
   }
   command += "tensoryard check";
   command += request.subject.empty() ? "" : fmt::format(" {}", shell_word(request.subject));
+  command += request.with_fallback ? " --fallback" : "";
   return command + (request.config.empty() ? "" : " --config " + shell_word(request.config));
 }
 
@@ -80,6 +82,7 @@ void check_parts(const Request& request, int first, const std::function<void(con
   int number = 0;
   for (const Device& device : devices_for(request, runtime)) {
     check::Checker checker(runtime, device, request.subject);
+    checker.skips_fallback = !request.with_fallback;
     checker.command = command_for(request);
     checker.announce = [&](const std::string& command) {
       if (!checker.report().failures.empty()) {
@@ -164,6 +167,11 @@ class Findings {
                   "nothing was checked: no case reached a row; one whose op, device or dtypes are "
                   "misspelt never matches");
     }
+    if (!all.unreached.empty() && !request_.allows_unreached) {
+      throw Error(ErrorCode::backend,
+                  "some rows were not reached; try each with --case, then pass --allow-unreached. "
+                  "The `prepare` of one for other hardware should give TY_ABSENT");
+    }
   }
 
  private:
@@ -171,6 +179,7 @@ class Findings {
     total.passed += more.passed;
     total.skipped += more.skipped;
     total.rows_reached += more.rows_reached;
+    total.rows_absent += more.rows_absent;
     std::ranges::copy(more.failures, std::back_inserter(total.failures));
     std::ranges::copy(more.unreached, std::back_inserter(total.unreached));
   }
@@ -180,9 +189,11 @@ class Findings {
       fmt::print("not reached on {}: {}\n", device, printable(row));
     }
     const std::size_t rows = report.rows_reached + report.unreached.size();
-    fmt::print("{}: {} passed, {} failed, {} skipped{}\n", device, report.passed,
-               report.failures.size(), report.skipped,
-               rows > 0 ? fmt::format("; {} of {} rows reached", report.rows_reached, rows) : "");
+    fmt::print(
+        "{}: {} passed, {} failed, {} skipped{}{}\n", device, report.passed, report.failures.size(),
+        report.skipped,
+        rows > 0 ? fmt::format("; {} of {} rows reached", report.rows_reached, rows) : "",
+        report.rows_absent > 0 ? fmt::format("; {} for other hardware", report.rows_absent) : "");
   }
 
   void add(const Report& more) {

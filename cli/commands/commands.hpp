@@ -18,6 +18,8 @@ struct Request {
   Words keep;
   int rounds = 2;
   std::string only_case;
+  bool with_fallback = false;
+  bool allows_unreached = false;
   int timeout = 120;  ///< in seconds
 
   [[nodiscard]] Config loaded_config() const {

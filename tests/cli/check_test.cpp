@@ -36,11 +36,27 @@ struct Conformance : Cli {
   }
 };
 
-TEST_F(Conformance, PassesASoundDeviceAndNamesTheRowThatNoCaseReached) {
+TEST_F(Conformance, PassesASoundDeviceWithoutItsRowForOtherHardware) {
   EXPECT_EQ(check_with("none"), 0) << out;
+  EXPECT_THAT(out, HasSubstr("0 failed, 0 skipped; 5 of 5 rows reached; 1 for other hardware"));
+}
+
+TEST_F(Conformance, ARowThatNoCaseReachesFailsUnlessThatIsAllowed) {
+  EXPECT_EQ(check_with("unreached", "--rounds 0"), 1);
   EXPECT_THAT(out,
               AllOf(HasSubstr("not reached on faulty:0: faulty/loops: linear(f32, packed f32)"),
-                    HasSubstr("0 failed, 0 skipped; 3 of 4 rows reached")));
+                    HasSubstr("0 failed, 0 skipped; 5 of 6 rows reached")));
+  EXPECT_THAT(err, HasSubstr("--allow-unreached"));
+  EXPECT_EQ(check_with("unreached", "--rounds 0 --allow-unreached"), 0) << err;
+}
+
+TEST_F(Conformance, SkipsWhatFallsBackUnlessAskedToRunIt) {
+  const std::string call = "check --device toy --case 'tanh f32[2]'";
+  const std::string with_toy = "TENSORYARD_PLUGIN_PATH='" TY_TEST_PLUGINS "/toy'";
+  EXPECT_EQ(run(call, with_toy), 1);
+  EXPECT_THAT(out, HasSubstr("0 passed, 0 failed, 1 skipped"));
+  EXPECT_EQ(run(call + " --fallback", with_toy), 0);
+  EXPECT_THAT(out, HasSubstr("1 passed, 0 failed, 0 skipped"));
 }
 
 TEST_F(Conformance, CatchesIgnoredStrides) { expect_caught("strides", "add", "element"); }
@@ -51,6 +67,22 @@ TEST_F(Conformance, CatchesAnUnwrittenTail) {
 
 TEST_F(Conformance, CatchesAWritePastTheEnd) {
   expect_caught("overrun", "add", "it wrote outside its result");
+}
+
+TEST_F(Conformance, CatchesAWritePastTheScratch) {
+  expect_caught("scratch_overrun", "sort", "it wrote outside its scratch[^\n]*, u8");
+}
+
+TEST_F(Conformance, CatchesAReadOfScratchThatWasNotWritten) {
+  expect_caught("scratch_read", "sort", "in the second result");
+}
+
+TEST_F(Conformance, CatchesAWritePastTheSecondResult) {
+  expect_caught("second_overrun", "sort", "it wrote outside [^\n]* a result, i64");
+}
+
+TEST_F(Conformance, CatchesAnUnwrittenElementOfTheSecondResult) {
+  expect_caught("second_unwritten", "sort", "in the second result, element [0-9]+ is -1, not 0");
 }
 
 TEST_F(Conformance, CatchesSumsInF16) {
@@ -71,7 +103,12 @@ TEST_F(Conformance, CatchesAPackingThatLosesAValue) {
 
 TEST_F(Conformance, CatchesAFaultInARowThatAnotherHides) {
   expect_caught("shadowed", "add", "element 0");
-  EXPECT_THAT(out, HasSubstr("kernel=faulty/loops/spare'"));
+  EXPECT_THAT(out, HasSubstr("kernel=faulty/loops#2'"));
+}
+
+TEST_F(Conformance, CatchesAFaultInARowThatTakesOnlyOtherSizes) {
+  expect_caught("tiled", "add", "element 0");
+  EXPECT_THAT(out, HasSubstr("kernel=faulty/loops/tiles'"));
 }
 
 TEST_F(Conformance, ACrashIsAFailedCaseAndTheOtherPartsGoOn) {
@@ -82,7 +119,7 @@ TEST_F(Conformance, ACrashIsAFailedCaseAndTheOtherPartsGoOn) {
     return ContainsRegex("--case '?" + part + "[^\n]*\n  it crashed");
   };
   EXPECT_THAT(failures, ElementsAre(crash_in("add "), crash_in("streams"), crash_in("replay")));
-  EXPECT_EQ(report["rows_reached"], 1);
+  EXPECT_EQ(report["rows_reached"], 2);
 }
 
 TEST_F(Conformance, AHangIsAFailedCase) {

@@ -39,6 +39,21 @@ TEST_F(Additions, AreListedAndPrinted) {
   EXPECT_ERROR(empty({32}, Dtype{255}, cpu), dtype, "255 is not the code");
 }
 
+TEST(AddedDtype, CanBeNamedInARouteBeforeItsPluginIsLoaded) {
+  const auto with_route = [](const std::string& dtype) {
+    return Runtime(Config::from_toml("plugin_paths = ['" TY_TEST_PLUGINS "/sign', '" TY_TEST_PLUGINS
+                                     "/tiny']\nroute = [{backend = 'tiny', dtype = '" +
+                                     dtype + "'}]"));
+  };
+  EXPECT_ERROR(with_route("sign2"), config, "config:2", "did you mean 'sign1'?");
+  const Device cpu = with_route("sign1").cpu();
+  const auto kernel_for = [&](Dtype dtype) {
+    return explain("relu", {empty({2, 32}, dtype, cpu)}).actions.back().kernel;
+  };
+  EXPECT_EQ(kernel_for(dtype_named("sign1")), "tiny");
+  EXPECT_NE(kernel_for(q8_0), "tiny");
+}
+
 TEST_F(Additions, ADtypeWorksInEveryFloatOpOnAnyViewAndDevice) {
   for (const Device& on : {cpu, loaded.device("toy")}) {
     const Tensor x = signs(on);

@@ -49,7 +49,7 @@ TEST(Config, ReadsEveryKey) {
   EXPECT_EQ(config.log, LogLevel::debug);
   EXPECT_EQ(config.adapt.at(Step::fallback), Policy::deny);
   EXPECT_EQ(config.backend.at("cpu").at("kernels"), "reference");
-  EXPECT_THAT(config.routes, ElementsAre(testing::FieldsAre("linear", q4_k, "acme")));
+  EXPECT_THAT(config.routes, ElementsAre(testing::FieldsAre("linear", "q4_k", "acme")));
 }
 
 TEST(Config, TakesFilesAsPeopleSaveThem) {

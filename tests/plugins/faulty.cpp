@@ -4,6 +4,7 @@
 #include <csignal>
 #include <deque>
 #include <functional>
+#include <numeric>
 #include <tensoryard/sdk/plugin.hpp>
 
 namespace {
@@ -120,7 +121,50 @@ std::optional<int64_t> if_along_rows(const sdk::Call& call) {
              : std::nullopt;
 }
 
-std::optional<int64_t> never(const sdk::Call& /*call*/) { return std::nullopt; }
+std::optional<int64_t> never(const sdk::Call& /*call*/) {
+  if (fault != "unreached" && fault != "no_rows") {
+    throw sdk::Failure(TY_ABSENT, "the row is for another model");
+  }
+  return std::nullopt;
+}
+
+/// None of the op's own cases has such a shape.
+std::optional<int64_t> if_in_tiles(const sdk::Call& call) {
+  const View out = call.result();
+  return out.rank() == 2 && out.extent(0) % 128 == 0 && out.extent(1) % 128 == 0 ? std::optional(0)
+                                                                                 : std::nullopt;
+}
+
+std::optional<int64_t> room_for_a_line(const sdk::Call& call) {
+  return call.option(0).integer == call.operand(0).rank() - 1
+             ? std::optional(call.result().extent(-1) * int64_t{sizeof(int64_t)})
+             : std::nullopt;
+}
+
+/// Along the last axis, with each line's order in the scratch.
+void sort(const sdk::Call& call) {
+  sdk::stream_of<Stream>(call.raw()).finish();
+  const int64_t length = call.result().extent(-1);
+  const int64_t count = call.result().count();
+  const float* const x = call.operand(0).data<float>();
+  auto* const order = reinterpret_cast<int64_t*>(call.scratch());
+  auto* const indices = call.result(1).data<int64_t>();
+  const int64_t bias = fault == "scratch_read" ? order[0] : 0;  // right only if it starts as zero
+  for (int64_t first = 0; first < count; first += length) {
+    std::iota(order, order + length + (fault == "scratch_overrun" ? 1 : 0), 0);
+    std::stable_sort(order, order + length,
+                     [&](int64_t a, int64_t b) { return x[first + a] < x[first + b]; });
+    for (int64_t place = 0; place < length; ++place) {
+      call.result().data<float>()[first + place] = x[first + order[place]];
+      if (fault != "second_unwritten" || order[place] != 0) {
+        indices[first + place] = order[place] + bias;
+      }
+    }
+  }
+  if (fault == "second_overrun") {
+    indices[count] = 0;
+  }
+}
 
 /// The packing is the same bytes.
 void repack(const sdk::Call& call) {
@@ -131,10 +175,11 @@ void repack(const sdk::Call& call) {
   }
 }
 
-/// Its row ranks behind that of `add`, so no call reaches it unasked.
+/// Its rows rank behind that of `add`, so no call reaches them unasked.
+template <bool IsTiled>
 void shadowed_add(const sdk::Call& call) {
   add(call);
-  if (fault == "shadowed") {
+  if (fault == (IsTiled ? "tiled" : "shadowed")) {
     sdk::stream_of<Stream>(call.raw()).push([first = call.result().data<float>()] { ++*first; });
   }
 }
@@ -142,7 +187,7 @@ void shadowed_add(const sdk::Call& call) {
 constexpr std::array<TySetting, 1> settings{
     {{"fault",
       "none strides tail overrun half_sums early_counter crash hang shadowed short_copy packing "
-      "no_rows exit",
+      "no_rows exit unreached tiled scratch_read scratch_overrun second_unwritten second_overrun",
       "none"}}};
 
 void start(sdk::Registrar& registrar) {
@@ -168,9 +213,22 @@ void start(sdk::Registrar& registrar) {
   kernels.add({.op = "add",
                .operands = {any_view, any_view},
                .result = any_view,
-               .run = shadowed_add,
-               .variant = "spare",
+               .run = shadowed_add<false>,
                .priority = -1});
+  kernels.add({.op = "add",
+               .operands = {any_view, any_view},
+               .result = any_view,
+               .prepare = if_in_tiles,
+               .run = shadowed_add<true>,
+               .variant = "tiles",
+               .priority = -2});
+  kernels.add({.op = "sort",
+               .operands = {any_view.with(TY_CONTIGUOUS)},
+               .result = any_view.with(TY_CONTIGUOUS),
+               .second_result = {i64},
+               .options = "axis",
+               .prepare = room_for_a_line,
+               .run = sort});
   kernels.add({.op = "sum",
                .operands = {halves},
                .result = halves,

@@ -34,8 +34,8 @@ TY_API std::string_view name(Step step);
 
 /// Prefers one plugin's kernels.
 struct Route {
-  std::string op;              ///< any op if empty
-  std::optional<Dtype> dtype;  ///< of any operand
+  std::string op;     ///< any op if empty
+  std::string dtype;  ///< of any operand; any dtype if empty
   std::string backend;
 };
 

@@ -5,6 +5,10 @@
 
 namespace tensoryard {
 
+namespace internal {
+class Guards;
+}
+
 struct OperandInfo {
   enum class Kind : std::uint8_t {
     values,     ///< any dtype
@@ -72,7 +76,7 @@ using Value = std::variant<Tensor, Scalar, std::string, Dtype, Shape, Device>;
 using Named = std::map<std::string, Value, std::less<>>;
 
 /// Calls an op by name, and gives its results. With `kernel`, a name that `explain` gives, only
-/// rows of that name may run it.
+/// rows of that name may run it; with a KernelInfo's `id`, only that row.
 TY_API std::vector<Tensor> call(std::string_view op, const std::vector<Value>& operands,
                                 const Named& named = {});
 
@@ -115,5 +119,23 @@ TY_API Explanation explain(const OpInfo& op, std::span<const Argument> arguments
 
 /// One line for the call, and one for each action.
 TY_API std::string to_string(const Explanation& explanation);
+
+/// For testing kernels. While it lives, it keeps all that this thread's calls allocate: results,
+/// temporaries and scratch. Each lies between guard bytes, and its first MiB starts as 0xff, which
+/// is NaN in every float dtype. A capture is not guarded.
+class TY_API GuardScope {
+ public:
+  GuardScope();
+  ~GuardScope();
+  GuardScope(const GuardScope&) = delete;
+  GuardScope& operator=(const GuardScope&) = delete;
+
+  /// Waits for the work, and says where a guard byte has changed; empty if none has.
+  [[nodiscard]] std::string trespass() const;
+
+ private:
+  std::unique_ptr<internal::Guards> guards_;
+  internal::Guards* outer_;
+};
 
 }  // namespace tensoryard

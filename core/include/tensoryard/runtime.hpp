@@ -37,10 +37,12 @@ struct KernelInfo {
   std::string op;
   std::string plugin;
   std::string name;    ///< as in "cpu/avx2"; several rows may share one
+  std::string id;      ///< the name; if the op's rows share it, with a number: "cpu/avx2#2"
   std::string device;  ///< a kind
   std::vector<Rule> operands;
   Rule result;
   bool is_reference = false;
+  std::vector<std::string> absent_on;  ///< the devices found so far to lack the row's hardware
 };
 
 /// Loads the plugins that a config asks for, and owns their devices. Copies share one runtime,

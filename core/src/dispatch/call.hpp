@@ -42,7 +42,7 @@ struct Call {
 
   /// Checks and infers, routes, adapts, allocates and runs.
   Tensor dispatch();
-  /// The same, but only on a row of this name.
+  /// The same, but only on a row of this name or id.
   Tensor dispatch_to(std::string_view kernel);
   /// The same, after setting the op's options in order. An empty optional leaves the default.
   Tensor dispatch(const auto& first, const auto&... rest) {

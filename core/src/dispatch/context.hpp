@@ -8,6 +8,7 @@
 
 namespace tensoryard::internal {
 
+class Guards;
 class Profiler;
 class Recording;
 
@@ -31,6 +32,7 @@ struct Context {
   Purpose purpose;
   Recording* recording = nullptr;  ///< takes the launches, which then do not run
   Profiler* profiler = nullptr;
+  Guards* guards = nullptr;
 
   /// For work that is part of no route.
   static Context apart();
@@ -48,7 +50,8 @@ inline thread_local constinit Context current_context;
 inline const Context& context() { return current_context; }
 
 inline Context Context::apart() {
-  return {.recording = context().recording, .profiler = context().profiler};
+  return {
+      .recording = context().recording, .profiler = context().profiler, .guards = context().guards};
 }
 
 class ContextScope {

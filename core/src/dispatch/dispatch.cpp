@@ -242,7 +242,7 @@ Tensor route(const Call& call) {
 Tensor route_to(const Call& call, std::string_view kernel) {
   Attempts attempt;
   for (const Plan& plan : make_plans(call)) {
-    if (plan.kernel->name == kernel) {
+    if (plan.kernel->name == kernel || plan.kernel->id == kernel) {
       if (Tensor result = attempt([&] { return run_adapted(call, plan); })) {
         return result;
       }

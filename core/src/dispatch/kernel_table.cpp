@@ -42,6 +42,13 @@ void KernelTable::add(const std::string& plugin, const TyKernel& row) {
     kernel.options |=
         found != op->info.options.end() ? 1U << (found - op->info.options.begin()) : 0;
   }
+  int namesakes = 0;
+  for (Kernel& other : kernels_) {
+    if (other.op == op && other.name == kernel.name && other.device == kernel.device) {
+      other.id = fmt::format("{}#{}", other.name, ++namesakes);
+    }
+  }
+  kernel.id = namesakes > 0 ? fmt::format("{}#{}", kernel.name, namesakes + 1) : kernel.name;
   kernels_.push_back(std::move(kernel));
 }
 
@@ -97,10 +104,17 @@ std::vector<KernelInfo> KernelTable::list() const {
     rows.push_back({.op = std::string(kernel.op->info.name),
                     .plugin = kernel.plugin,
                     .name = kernel.name,
+                    .id = kernel.id,
                     .device = kernel.device,
                     .result = describe(kernel.result),
                     .is_reference = (kernel.flags & TY_REFERENCE) != 0});
     std::ranges::transform(kernel.operands, std::back_inserter(rows.back().operands), describe);
+    for (int index = 0; index < 64; ++index) {
+      if (kernel.is_absent_on(index)) {
+        rows.back().absent_on.push_back(
+            kernel.device == "cpu" ? kernel.device : fmt::format("{}:{}", kernel.device, index));
+      }
+    }
   }
   return rows;
 }
@@ -138,14 +152,15 @@ std::uint8_t KernelTable::intern_packing(std::string_view name) {
 std::vector<const Kernel*> KernelTable::ranked(const Op& op, const DeviceState& device,
                                                std::span<const Dtype> dtypes) const {
   const std::vector<Route>& routes = device.runtime.config.routes;
+  const auto name_of = [](Dtype dtype) { return name(dtype); };
   const auto route_rank = [&](const Kernel& kernel) {
-    return std::ranges::find_if(
-               routes,
-               [&](const Route& route) {
-                 return route.backend == kernel.plugin &&
-                        (route.op.empty() || route.op == op.info.name) &&
-                        (!route.dtype || std::ranges::count(dtypes, *route.dtype) > 0);
-               }) -
+    return std::ranges::find_if(routes,
+                                [&](const Route& route) {
+                                  return route.backend == kernel.plugin &&
+                                         (route.op.empty() || route.op == op.info.name) &&
+                                         (route.dtype.empty() ||
+                                          std::ranges::count(dtypes, route.dtype, name_of) > 0);
+                                }) -
            routes.begin();
   };
   std::vector<const Kernel*> rows;

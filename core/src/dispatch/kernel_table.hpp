@@ -1,6 +1,8 @@
-// The rows that plugins gave, with their strings interned. Fixed once the runtime has started.
+// The rows that plugins gave, with their strings interned. Fixed once the runtime has started,
+// but for where each has been found absent.
 #pragma once
 
+#include <atomic>
 #include <bitset>
 #include <deque>
 #include <tensoryard/runtime.hpp>
@@ -28,6 +30,7 @@ struct Kernel {
   int row;  ///< its place in the table
   std::string plugin;
   std::string name;  ///< with the plugin's in front
+  std::string id;    ///< as KernelInfo has it
   std::string device;
   std::vector<Rule> operands;
   Rule result, second_result;
@@ -37,9 +40,19 @@ struct Kernel {
   decltype(TyKernel::prepare) prepare;
   TyRun run;
   void* user_data;
+  mutable std::uint64_t absent_on = 0;  ///< a bit for each device's index; used atomically
 
   /// Null if the row takes no such operand.
   [[nodiscard]] const Rule* rule(int index) const;
+
+  /// Whether `prepare` has said TY_ABSENT on the device of this index. Past 63 it is asked again.
+  [[nodiscard]] bool is_absent_on(int index) const {
+    return index < 64 &&
+           (std::atomic_ref(absent_on).load(std::memory_order_relaxed) >> index & 1) != 0;
+  }
+  void mark_absent_on(int index) const {
+    std::atomic_ref(absent_on) |= index < 64 ? std::uint64_t{1} << index : 0;
+  }
 };
 
 struct Packing {

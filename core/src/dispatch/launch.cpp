@@ -54,9 +54,14 @@ bool Launch::prepare(const Kernel& kernel) {
   if (kernel.prepare == nullptr) {
     return true;
   }
+  if (kernel.is_absent_on(device_->index)) {
+    return false;
+  }
   const LentError error(call_);
   const TyStatus status = kernel.prepare(&call_, &scratch_bytes_);
-  if (status != TY_OK && status != TY_DECLINED) {
+  if (status == TY_ABSENT) {
+    kernel.mark_absent_on(device_->index);
+  } else if (status != TY_OK && status != TY_DECLINED) {
     raise(status, kernel.op->info.name, *call_.error);
   }
   return status == TY_OK;

@@ -177,12 +177,7 @@ class Reader {
       route.op = name_at(*op, "route.op");
     }
     if (const toml::node* const dtype = section.get("dtype")) {
-      const std::string given = normalized(text(*dtype, "dtype"));
-      try {
-        route.dtype = dtype_named(given);
-      } catch (const Error& error) {
-        fail(ErrorCode::config, "{}: {}", origin(dtype->source()), error.what());
-      }
+      route.dtype = name_at(*dtype, "route.dtype");
     }
   }
 

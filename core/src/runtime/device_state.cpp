@@ -93,6 +93,7 @@ DeviceState::DeviceState(RuntimeState& runtime, const TyBackend& backend, int in
     : runtime(runtime),
       backend(&backend),
       kind(backend.kind),
+      index(index),
       name(fmt::format("{}:{}", kind, index)),
       handle_(open_device(backend, index, name), backend.close),
       scheduler(&backend, handle(), name),

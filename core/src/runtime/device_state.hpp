@@ -34,6 +34,7 @@ class DeviceState {
   RuntimeState& runtime;
   const TyBackend* const backend = nullptr;
   const std::string kind;
+  const int index = 0;
   const std::string name;
 
  private:

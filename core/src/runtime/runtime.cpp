@@ -86,13 +86,18 @@ void check_names(const RuntimeState& runtime) {
   }
   for (const Route& route : config.routes) {
     check("route", route.backend);
-    try {
-      if (!route.op.empty() && why_not_loaded(runtime, route.backend).empty()) {
-        find_op(route.op);
+    // A plugin that is absent might have brought the op or the dtype.
+    const auto look_up = [&](const std::string& key, const std::string& name, auto find) {
+      try {
+        if (!name.empty() && why_not_loaded(runtime, route.backend).empty()) {
+          find(name);
+        }
+      } catch (const Error& error) {
+        fail(ErrorCode::config, "{}: {}", origin_of(config, key + name), error.what());
       }
-    } catch (const Error& error) {
-      fail(ErrorCode::config, "{}: {}", origin_of(config, "route.op." + route.op), error.what());
-    }
+    };
+    look_up("route.op.", route.op, find_op);
+    look_up("route.dtype.", route.dtype, dtype_named);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <tensoryard/ops.hpp>
 
+#include "dispatch/guards.hpp"
 #include "graph/recording.hpp"
 #include "runtime/runtime_state.hpp"
 #include "tensor/layout.hpp"
@@ -83,6 +84,9 @@ Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bo
 Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
                        std::int64_t bytes, bool imagined) {
   Recording* const recording = imagined || bytes == 0 ? nullptr : context().recording;
+  if (context().guards != nullptr && !imagined && bytes > 0 && recording == nullptr) [[unlikely]] {
+    return context().guards->allocate(shape, dtype, device, bytes);
+  }
   Storage& storage = imagined || bytes == 0 || recording != nullptr
                          ? foreign(Storage::Origin::imagined, nullptr, 0, bytes)
                          : device->pool.allocate(bytes, device);

@@ -85,7 +85,7 @@ void packing_linear(Job& job) {
 }
 
 bool suits_groups(const sdk::Call& call) {
-  const bool can_pack = has_bf16(call) && !call.operand(1).is_packed();
+  const bool can_pack = properties_of(call).has_bf16() && !call.operand(1).is_packed();
   return rows_of(call) <= (can_pack ? most_rows_for_groups : most_rows_for_groups_alone);
 }
 
@@ -106,15 +106,19 @@ void add_block_products(sdk::Kernels& kernels) {
   const std::vector packed{floats(), blocks(panel_packing), floats()};
   const std::vector plain{floats(), blocks(no_packing), floats()};
   const char* const op = "linear";
-  kernels.add(product_row<suits_tiles, direct_linear<multiply_tiles>>(op, "tiles", 6, panels));
-  kernels.add(product_row<suits_panels, direct_linear<multiply_panels>>(op, "panels", 5, panels));
-  kernels.add(product_row<suits_tiles, packing_linear<multiply_tiles>>(op, "pack+tiles", 3, plain));
-  kernels.add(
-      product_row<suits_panels, packing_linear<multiply_panels>>(op, "pack+panels", 2, plain));
+  kernels.add(product_row<Needs::warp_groups, suits_tiles, direct_linear<multiply_tiles>>(
+      op, "tiles", 6, panels));
+  kernels.add(product_row<Needs::bf16, suits_panels, direct_linear<multiply_panels>>(op, "panels",
+                                                                                     5, panels));
+  kernels.add(product_row<Needs::warp_groups, suits_tiles, packing_linear<multiply_tiles>>(
+      op, "pack+tiles", 3, plain));
+  kernels.add(product_row<Needs::bf16, suits_panels, packing_linear<multiply_panels>>(
+      op, "pack+panels", 2, plain));
   for (const auto& operands : {packed, plain}) {
+    kernels.add(product_row<Needs::nothing, suits_groups, direct_linear<multiply_groups>>(
+        op, "groups", 4, operands));
     kernels.add(
-        product_row<suits_groups, direct_linear<multiply_groups>>(op, "groups", 4, operands));
-    kernels.add(product_row<always, decoded_linear>(op, "decode+cublaslt", 1, operands));
+        product_row<Needs::nothing, always, decoded_linear>(op, "decode+cublaslt", 1, operands));
   }
 }
 

@@ -28,13 +28,14 @@ void dense_linear(Job& job) {
 
 void add_dense_products(sdk::Kernels& kernels) {
   // Any x may be held as bf16, which spares widening all of w.
-  kernels.add(
-      product_row<has_bf16, dense_linear>("linear", "cublaslt", 0, {floats(), {bf16}, floats()}));
-  kernels.add(product_row<has_bf16, matmul>("matmul", "cublaslt", 0, {{bf16}, {bf16}}));
+  kernels.add(product_row<Needs::bf16, always, dense_linear>("linear", "cublaslt", 0,
+                                                             {floats(), {bf16}, floats()}));
+  kernels.add(product_row<Needs::bf16, always, matmul>("matmul", "cublaslt", 0, {{bf16}, {bf16}}));
   for (const Dtype dtype : {f16, f32}) {
+    kernels.add(product_row<Needs::nothing, always, dense_linear>("linear", "cublaslt", 0,
+                                                                  {{dtype}, {dtype}, floats()}));
     kernels.add(
-        product_row<always, dense_linear>("linear", "cublaslt", 0, {{dtype}, {dtype}, floats()}));
-    kernels.add(product_row<always, matmul>("matmul", "cublaslt", 0, {{dtype}, {dtype}}));
+        product_row<Needs::nothing, always, matmul>("matmul", "cublaslt", 0, {{dtype}, {dtype}}));
   }
 }
 

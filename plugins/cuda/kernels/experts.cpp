@@ -93,8 +93,7 @@ void aligned_experts(Job& job) {
 /// Any x may be held as bf16, but only an f16 one as f16.
 bool fits_tensor_cores(const sdk::Call& call) {
   const sdk::View w = call.operand(1);
-  return has_bf16(call) && is_in_runs(w, 8) &&
-         (w.dtype() == bf16 || call.operand(0).dtype() == f16);
+  return is_in_runs(w, 8) && (w.dtype() == bf16 || call.operand(0).dtype() == f16);
 }
 
 bool suits_dense(const sdk::Call& call) { return fits_tensor_cores(call) && rows_each(call) > 1; }
@@ -103,7 +102,7 @@ bool suits_dense(const sdk::Call& call) { return fits_tensor_cores(call) && rows
 bool suits_boxes(const sdk::Call& call) {
   const sdk::View w = call.operand(1);
   const Properties& gpu = properties_of(call);
-  if (!gpu.has_warp_groups || !fits_tensor_cores(call) || w.count() == 0) {
+  if (!fits_tensor_cores(call) || w.count() == 0) {
     return false;
   }
   const std::optional<TyTensor> matrix = folded(w);
@@ -129,32 +128,34 @@ bool suits_tiles(const sdk::Call& call) {
   return suits_panels(call) && has_tiles(call) && batch_rows<16, 32>(call) == 32;
 }
 
-template <bool (*Suits)(const sdk::Call&), void (*Work)(Job&)>
+template <Needs Hardware, bool (*Suits)(const sdk::Call&), void (*Work)(Job&)>
 void add_row(sdk::Kernels& kernels, const char* variant, int priority, const sdk::Rule& w) {
-  kernels.add(
-      product_row<Suits, Work>("moe_linear", variant, priority, {floats(), w, sdk::any_integer}));
+  kernels.add(product_row<Hardware, Suits, Work>("moe_linear", variant, priority,
+                                                 {floats(), w, sdk::any_integer}));
 }
 
 }  // namespace
 
 void add_experts(sdk::Kernels& kernels) {
   const sdk::Rule panels = blocks(panel_packing, TY_WHOLE_ROWS);
-  add_row<suits_tiles, direct_experts<multiply_tiles, tiles_rows, tiles_rows>>(kernels, "tiles", 3,
-                                                                               panels);
-  add_row<suits_panels, direct_experts<multiply_panels, 8, 16>>(kernels, "panels", 2, panels);
-  add_row<suits_tiles, packing_experts<multiply_tiles, tiles_rows, tiles_rows>>(
+  add_row<Needs::warp_groups, suits_tiles, direct_experts<multiply_tiles, tiles_rows, tiles_rows>>(
+      kernels, "tiles", 3, panels);
+  add_row<Needs::bf16, suits_panels, direct_experts<multiply_panels, 8, 16>>(kernels, "panels", 2,
+                                                                             panels);
+  add_row<Needs::warp_groups, suits_tiles, packing_experts<multiply_tiles, tiles_rows, tiles_rows>>(
       kernels, "pack+tiles", 3, blocks(no_packing));
-  add_row<suits_panels, packing_experts<multiply_panels, 8, 16>>(kernels, "pack+panels", 2,
-                                                                 blocks(no_packing));
+  add_row<Needs::bf16, suits_panels, packing_experts<multiply_panels, 8, 16>>(
+      kernels, "pack+panels", 2, blocks(no_packing));
   for (const char* packing : {panel_packing, no_packing}) {
-    add_row<always, direct_experts<multiply_groups, groups_rows, groups_rows>>(kernels, "groups", 1,
-                                                                               blocks(packing));
+    add_row<Needs::nothing, always, direct_experts<multiply_groups, groups_rows, groups_rows>>(
+        kernels, "groups", 1, blocks(packing));
   }
-  add_row<always, direct_experts<multiply_dots, dots_rows, dots_rows>>(kernels, "dots", 0,
-                                                                       floats());
-  add_row<suits_dense, aligned_experts<multiply_dense, 16, 64>>(kernels, "dense", 1, {bf16, f16});
-  add_row<suits_boxes, aligned_experts<multiply_boxes, boxes_rows, boxes_rows>>(kernels, "boxes", 2,
-                                                                                {bf16, f16});
+  add_row<Needs::nothing, always, direct_experts<multiply_dots, dots_rows, dots_rows>>(
+      kernels, "dots", 0, floats());
+  add_row<Needs::bf16, suits_dense, aligned_experts<multiply_dense, 16, 64>>(kernels, "dense", 1,
+                                                                             {bf16, f16});
+  add_row<Needs::warp_groups, suits_boxes, aligned_experts<multiply_boxes, boxes_rows, boxes_rows>>(
+      kernels, "boxes", 2, {bf16, f16});
 }
 
 }  // namespace tensoryard::cuda

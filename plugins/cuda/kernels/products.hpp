@@ -8,7 +8,6 @@ namespace tensoryard::cuda {
 
 inline const Properties& properties_of(const sdk::Call& call) { return device_of(call).properties; }
 inline bool always(const sdk::Call& /*call*/) { return true; }
-inline bool has_bf16(const sdk::Call& call) { return properties_of(call).has_bf16(); }
 
 inline std::int64_t rows_of(const sdk::Call& call) {
   return call.result().count() / call.result().extent(-1);
@@ -64,15 +63,14 @@ class Slabs {
 /// Whether w's rows can be found in panels: its own, or those made for the call.
 inline bool has_panels(const sdk::Call& call) {
   const sdk::View w = call.operand(1);
-  return has_bf16(call) && w.extent(-1) <= longest_panel &&
+  return w.extent(-1) <= longest_panel &&
          (!w.is_packed() || w.extent(-2) == 1 || w.stride(-2) == w.extent(-1));
 }
 
 /// `multiply_tiles` writes whole chunks, so its first row must start one.
 inline bool has_tiles(const sdk::Call& call) {
   const sdk::View w = call.operand(1);
-  return properties_of(call).has_warp_groups && has_panels(call) &&
-         (!w.is_packed() || w.offset() % (8 * std::max(w.extent(-1), 1L)) == 0);
+  return has_panels(call) && (!w.is_packed() || w.offset() % (8 * std::max(w.extent(-1), 1L)) == 0);
 }
 
 inline sdk::Rule floats() { return {bf16, f16, f32}; }
@@ -80,7 +78,17 @@ inline sdk::Rule blocks(const char* packing, unsigned layouts = 0) {
   return sdk::any_quantized.with(TY_UNIT_STRIDE | layouts, packing);
 }
 
-template <bool (*Suits)(const sdk::Call&), void (*Work)(Job&)>
+/// What a row needs of the GPU.
+enum class Needs : std::uint8_t { nothing, bf16, warp_groups };
+
+inline void require(Needs needs, const Properties& gpu) {
+  if ((needs == Needs::bf16 && !gpu.has_bf16()) ||
+      (needs == Needs::warp_groups && !gpu.has_warp_groups)) {
+    throw sdk::Failure(TY_ABSENT, "the row is for a newer GPU");  // the core then stops asking
+  }
+}
+
+template <Needs Hardware, bool (*Suits)(const sdk::Call&), void (*Work)(Job&)>
 sdk::Kernel product_row(const char* op, const char* variant, int priority,
                         const std::vector<sdk::Rule>& operands) {
   return {.op = op,
@@ -89,6 +97,7 @@ sdk::Kernel product_row(const char* op, const char* variant, int priority,
           .options = "precision",  // every kernel meets `accurate`, and none could gain from `fast`
           .prepare =
               [](const sdk::Call& call) {
+                require(Hardware, properties_of(call));
                 return Suits(call) ? Job::prepare<Work>(call) : std::nullopt;
               },
           .run = Job::run<Work>,

@@ -196,8 +196,8 @@ typedef struct TyKernel {
   const char* options;
   int32_t priority; /* the highest wins */
   uint32_t flags;
-  /* Optional. Returns TY_DECLINED, or TY_OK and the scratch needed. It has no side effect and
-   * reads no tensor's data but a scalar's: `explain` calls it with NULL buffers. */
+  /* Optional. TY_OK and the scratch needed, TY_DECLINED, or TY_ABSENT if the device can never run
+   * the row. It has no side effect, and reads only scalars' data: `explain` gives NULL buffers. */
   TyStatus (*prepare)(const TyCall* call, int64_t* scratch_bytes);
   TyRun run;
   void* user_data;

@@ -75,7 +75,9 @@ void add_movement(sdk::Kernels& kernels) {
     const Rule quantized = any_quantized.with(TY_STRIDED, packing);
     kernels.add({.op = "copy", .operands = {dense}, .result = any_dense, .run = cast});
     kernels.add({.op = "cast", .operands = {dense}, .result = any_dense, .run = cast});
-    kernels.add({.op = "dequantize", .operands = {quantized}, .result = any_float, .run = cast});
+    if (packing == nullptr || packer_for(q8_0) != nullptr) {  // some targets pack no format
+      kernels.add({.op = "dequantize", .operands = {quantized}, .result = any_float, .run = cast});
+    }
     kernels.add({.op = "embedding",
                  .operands = {dense | quantized, any_integer},
                  .result = any_dense,
