@@ -86,6 +86,15 @@ TEST(Driver, ALostDeviceIsATypedErrorAndTheOthersGoOn) {
   EXPECT_EQ(executor::counts().live_objects, before);
 }
 
+TEST(Driver, EachErrorThatEndsAllWorkIsALostDevice) {
+  for (const cudaError_t error : {cudaErrorContained, cudaErrorExternalDevice,
+                                  cudaErrorMpsClientTerminated, cudaErrorTensorMemoryLeak}) {
+    const Tensor x = full({2}, 1, f32, first_on({}));
+    executor::fail_next("cudaLaunchKernelEx", error);
+    EXPECT_ERROR(neg(x), device_lost, "CUDA error " + std::to_string(error));
+  }
+}
+
 TEST(Driver, NeverWaitsOnTheAppsStreamUnasked) {
   const Device device = first_on({});
   cudaStream_t stream = nullptr;
@@ -162,6 +171,11 @@ TEST(Driver, RefusesAStreamOfAnotherDevice) {
   void* const foreign = runtime.device("executor:1").stream().native();
   EXPECT_ERROR(runtime.device("executor:0").wrap_stream(foreign), backend,
                "the stream belongs to device 1");
+}
+
+TEST(Driver, RefusesTheStreamThatDiffersByThread) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the toolkit's macro
+  EXPECT_ERROR(first_on({}).wrap_stream(cudaStreamPerThread), backend, "cudaStreamPerThread");
 }
 
 TEST(Driver, CopiesBetweenDevicesWithoutTheHost) {

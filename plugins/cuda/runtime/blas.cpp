@@ -14,8 +14,12 @@ void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) [[likely]] {
     return;
   }
-  // cuBLASLt does not tell a lost device from its own failures. The runtime does.
-  if (const cudaError_t error = cudaPeekAtLastError(); status_of(error) == TY_DEVICE_LOST) {
+  // cuBLASLt does not tell a lost device from its own failures, and its errors never show in our
+  // copy of the runtime. So this asks with a call that is harmless during a capture.
+  cudaEvent_t made = nullptr;
+  const cudaError_t error = cudaEventCreateWithFlags(&made, cudaEventDisableTiming);
+  const Event probe(made);
+  if (status_of(error) == TY_DEVICE_LOST) {
     cuda::check(error, "multiply");
   }
   throw sdk::Failure(status == CUBLAS_STATUS_ALLOC_FAILED ? TY_NO_MEMORY : TY_FAILED,

@@ -15,9 +15,11 @@ constexpr TyStatus status_of(cudaError_t error) {
     case cudaErrorStubLibrary: return TY_ABSENT;
     // After any of these, every call on the device fails until the process ends.
     case cudaErrorAssert:
+    case cudaErrorContained:
     case cudaErrorContextIsDestroyed:
     case cudaErrorCudartUnloading:
     case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
     case cudaErrorHardwareStackError:
     case cudaErrorIllegalAddress:
     case cudaErrorIllegalInstruction:
@@ -26,7 +28,9 @@ constexpr TyStatus status_of(cudaError_t error) {
     case cudaErrorLaunchFailure:
     case cudaErrorLaunchTimeout:
     case cudaErrorMisalignedAddress:
-    case cudaErrorNvlinkUncorrectable: return TY_DEVICE_LOST;
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorTensorMemoryLeak: return TY_DEVICE_LOST;
     default: return TY_FAILED;
   }
 }

@@ -34,8 +34,11 @@ class Graph : public sdk::Graph {
     cudaStreamCaptureStatus status{};
     cudaGraph_t outer = nullptr;
     const cudaGraphNode_t* earlier = nullptr;
+    // Unless it may give these, the query fails on an edge that is not the plain kind. A plain one
+    // waits longest, so it can stand for any.
+    const cudaGraphEdgeData* edges = nullptr;
     std::size_t count = 0;
-    check(capture_info(stream_, &status, nullptr, &outer, &earlier, nullptr, &count),
+    check(capture_info(stream_, &status, nullptr, &outer, &earlier, &edges, &count),
           "query the stream");
     if (status != cudaStreamCaptureStatusActive) [[likely]] {
       check(cudaGraphLaunch(executable_.get(), stream_), "launch a graph");

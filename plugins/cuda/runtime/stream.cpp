@@ -30,6 +30,10 @@ Stream::Stream(int device, SpareRecords& spares, void* const* adopted)
   const Current current(device_);
   if (adopted != nullptr) {
     native_ = static_cast<cudaStream_t>(*adopted);
+    if (native_ == cudaStreamPerThread) {  // any thread may signal a stream
+      throw sdk::Failure(TY_FAILED,
+                         "cudaStreamPerThread is another stream on each thread; create one");
+    }
     int owner = 0;
     check(cudaStreamGetDevice(native_, &owner), "adopt the stream");
     if (owner != device_) {

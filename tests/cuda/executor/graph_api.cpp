@@ -63,8 +63,9 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
                                      unsigned long long* /*id*/, cudaGraph_t* graph,
                                      const cudaGraphNode_t** dependencies,
-                                     const cudaGraphEdgeData** /*edges*/, std::size_t* count) {
+                                     const cudaGraphEdgeData** edges, std::size_t* count) {
   return Machine::enter(__func__, [&](Machine& machine) {
+    require(edges != nullptr, "an edge of the app's might give cudaErrorLossyQuery");
     executor::Capture* const capture = machine.queue_of(stream)->capture.get();
     *status = capture != nullptr ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
     if (capture != nullptr) {

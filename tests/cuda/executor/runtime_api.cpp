@@ -78,10 +78,6 @@ cudaError_t executor::launch(const cudaLaunchConfig_t& config, const void* addre
 
 const char* cudaGetErrorString(cudaError_t /*error*/) { return "reported by the executor"; }
 
-cudaError_t cudaPeekAtLastError() {
-  return on_device(__func__, [](Machine&) { return cudaSuccess; });
-}
-
 cudaError_t cudaDriverGetVersion(int* version) {
   *version = Machine::get().setup.driver_version;
   return cudaSuccess;
