@@ -53,6 +53,17 @@ void expect_close(const char* op, const std::vector<Floats>& operands, double fl
   }
 }
 
+TEST(Numbers, BlocksKeepUnitsThatAreSubnormalInF16) {
+  const Tensor small = cli::random_tensor({4, 256}, f32, reference(), 1) * 1e-3;
+  EXPECT_EQ(check::first_difference(quantize(small.to(device()), {.dtype = q8_0}),
+                                    quantize(small, {.dtype = q8_0})),
+            "");
+  for (const Dtype format : {q8_0, q4_k, q6_k}) {
+    const Tensor blocks = quantize(small, {.dtype = format});
+    EXPECT_EQ(values(dequantize(blocks.to(device()))), values(dequantize(blocks))) << name(format);
+  }
+}
+
 TEST(Numbers, FunctionsAreRightForAllFloats) {
   for (const char* op : {"recip", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh", "erf",
                          "sigmoid", "floor", "ceil", "round", "sign", "relu"}) {

@@ -63,7 +63,7 @@ void attend(int64_t team, uint member) {
         scores[at] = first + at < min(end, seen[index]) ? score : -INFINITY;
       }
       const float peak = max(weighing[index].x, max(scores.x, scores.y));
-      const vec3 weights = exp2((vec3(scores, weighing[index].x) - peak) * LOG2_E);
+      const vec3 weights = weights_of(vec4(scores, weighing[index].xx), vec4(peak)).xyz;
       weighing[index] = vec2(peak, weighing[index].y * weights.z + weights.x + weights.y);
       // A value with no weight may be hidden, and NaN.
       [[unroll]] for (uint turn = 0; turn < turns; ++turn) {
@@ -103,7 +103,7 @@ void merge(int64_t thread) {
   for (int64_t part = 0; part < parts; ++part) {
     State state = state_of(set, row, part);
     const vec2 theirs = state.vectors[0].xy;
-    const vec2 shares = exp2((vec2(peak, theirs.x) - max(peak, theirs.x)) * LOG2_E);
+    const vec2 shares = weights_of(vec2(peak, theirs.x).xyxy, vec4(max(peak, theirs.x))).xy;
     peak = max(peak, theirs.x);
     total = total * shares.x + theirs.y * shares.y;
     sum = sum * shares.x + state.vectors[1 + uint(piece)] * shares.y;

@@ -65,12 +65,12 @@ void weigh(int64_t first, int64_t end) {
   [[unroll]] for (uint distance = 1; distance < LANES; distance *= 2) {
     peak = max(peak, subgroupShuffleXor(peak, distance));
   }
-  const vec4 shrink = exp2((peaks - peak) * LOG2_E);
+  const vec4 shrink = weights_of(peaks, peak);
   peaks = peak;
   totals *= shrink;
   [[unroll]] for (uint at = 0; at < 4 * turns; ++at) { sums[at] *= shrink[at % 4]; }
   [[unroll]] for (uint key = 0; key < OWN_KEYS; ++key) {
-    const vec4 weight = exp2((scores[key] - peak) * LOG2_E);
+    const vec4 weight = weights_of(scores[key], peak);
     totals += weight;
     weights[(key * LANES + lane) * WEIGHTS_PITCH + team] = weight;
   }

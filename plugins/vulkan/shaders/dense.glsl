@@ -60,6 +60,19 @@ uvec4 to_halves(vec4 values) {
   return (pairs.xxyy >> uvec4(0, 16, 0, 16)) & 0xffffu;
 }
 
+// A driver may flush the subnormals of those two. The f16 unit of a block of small weights often is
+// one, and the whole block would then be lost.
+float unit_from_half(uint bits) {
+  const uint tiny = floatBitsToUint(float(bits & 0x3ffu) * (1.0 / (1 << 24))) | (bits & 0x8000u) << 16;
+  return (bits & 0x7c00u) == 0 ? uintBitsToFloat(tiny) : unpackHalf2x16(bits).x;
+}
+
+// Of a unit that is not negative.
+uint unit_to_half(float unit) {
+  const vec4 nearest = rounded(vec4(unit), F16);
+  return nearest.x < 1.0 / (1 << 14) ? uint(nearest.x * (1 << 24)) : to_halves(nearest).x;
+}
+
 // Of a bool or an integer dtype.
 i64vec4 to_integers(Bits bits, uint dtype) {
   const uvec4 low = uvec4(bits);

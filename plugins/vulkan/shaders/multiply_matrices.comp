@@ -6,7 +6,6 @@
 #version 460
 #extension GL_EXT_bfloat16 : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#extension GL_EXT_shader_explicit_arithmetic_types_int16 : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #include "products/operands.glsl"
@@ -56,11 +55,17 @@ void load_step(uint first) {
   }
 }
 
+// Adds half of bf16's last place, so that the upper half of the bits is the nearest. A tie goes away
+// from zero, and NaN stays NaN.
+uvec4 roughly_bf16(vec4 values) {
+  const vec4 powers = uintBitsToFloat(floatBitsToUint(values) & 0xff800000u);
+  return floatBitsToUint(fma(powers, vec4(1.0 / 256), values));
+}
+
+// Vulkan's own conversion may truncate, as it does in Mesa for AMD, which would shrink every sum.
 uvec4 to_bf16(mat2x4 values) {
-  const u16vec4 low = bfloat16BitsToUintEXT(bf16vec4(values[0]));
-  const u16vec4 high = bfloat16BitsToUintEXT(bf16vec4(values[1]));
-  return uvec4(packUint2x16(low.xy), packUint2x16(low.zw), packUint2x16(high.xy),
-               packUint2x16(high.zw));
+  const uvec4 low = roughly_bf16(values[0]), high = roughly_bf16(values[1]);
+  return uvec4(low.xz, high.xz) >> 16 | (uvec4(low.yw, high.yw) & 0xffff0000u);
 }
 
 // Turning the four octets of each 32 values keeps neighbouring threads on different banks. Both

@@ -40,7 +40,7 @@ void main() {
   }
   const uint peak = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
   const float gap = exact_ratio(uintBitsToFloat(peak), 127);
-  const uint unit = uint(narrowed(vec4(gap), F16).x);
+  const uint unit = unit_to_half(gap);
   fits = fits && peak < 0x7f800000u && unit != 0x7c00u;
   const float inverse = floatBitsToUint(gap) > 0x800000u ? exact_ratio(1, gap) : 0;
 

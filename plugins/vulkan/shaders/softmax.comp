@@ -3,8 +3,11 @@
 #include "held_row.glsl"
 #include "math.glsl"
 
-// A row of -inf is left as it is, and so gives zeros.
-vec4 power_below(vec4 x, float peak) { return exp2((x - (peak == -INFINITY ? 0 : peak)) * LOG2_E); }
+// A row of -inf is left as it is, and so gives zeros. The difference must come before the product.
+vec4 power_below(vec4 x, float peak) {
+  precise vec4 powers = (x - (peak == -INFINITY ? 0 : peak)) * LOG2_E;
+  return exp2(powers);
+}
 
 void main() {
   take_row();

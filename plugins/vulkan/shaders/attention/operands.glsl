@@ -60,7 +60,7 @@ vec4 load_piece(Line line, Piece piece) {
   const uint64_t element = uint64_t(line.first + piece.column);
   const uint64_t block = line.base + (element >> 5) * 34, codes = block + 2 + (element & 31);
   const int word = int(uint(Bytes2(codes).value) | uint(Bytes2(codes + 2).value) << 16);
-  const vec4 values = vec4((ivec4(word) << ivec4(24, 16, 8, 0)) >> 24) * unpackHalf2x16(uint(Bytes2(block).value)).x;
+  const vec4 values = vec4((ivec4(word) << ivec4(24, 16, 8, 0)) >> 24) * unit_from_half(uint(Bytes2(block).value));
   return piece.count > 0 ? values : vec4(0);
 }
 
@@ -74,6 +74,12 @@ int64_t length_of_batch() {
     return 0l;
   }
   return given;
+}
+
+// A driver may otherwise multiply first, which takes NO_PEAK to -inf and the difference to NaN.
+vec4 weights_of(vec4 scores, vec4 peaks) {
+  precise vec4 powers = (scores - peaks) * LOG2_E;
+  return exp2(powers);
 }
 
 float masked(float score, Line line, int64_t key) {

@@ -40,10 +40,10 @@ Run load_run(Blocks blocks, uint64_t index) {
 
 float unit_value(uint bits) {
   switch (UNIT) {
-    case UNIT_F16: return unpackHalf2x16(bits).x;
+    case UNIT_F16: return unit_from_half(bits);
     case UNIT_F32: return uintBitsToFloat(bits);
     case UNIT_HALF_E8M0: return uintBitsToFloat(bits < 2 ? 0x00200000u << bits : (bits - 1) << 23);
-    default: return unpackHalf2x16(bits == 0x7f ? 0 : (bits & 0x7f) << 7).x * 128;
+    default: return unit_from_half(bits == 0x7f ? 0 : (bits & 0x7f) << 7) * 128;
   }
 }
 
@@ -58,7 +58,7 @@ Scaling scaling_of(Run run, uint octet) {
   if (SCALE_BITS != 0) {
     scale = scale * (1.0 / (1u << UNIT_SHIFT)) * float(int(group.scale) - SCALE_ZERO);
   }
-  const float offset_unit = unpackHalf2x16(group.offset_unit).x;
+  const float offset_unit = unit_from_half(group.offset_unit);
   precise float offset =
       OFFSET == OFFSET_MULTIPLE ? offset_unit * float(group.offset) : -offset_unit;
   return Scaling(scale, HAS_OFFSET_UNIT ? offset : 0,
