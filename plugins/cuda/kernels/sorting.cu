@@ -167,13 +167,6 @@ void sort_as(Job& job, const sdk::Lines::Views& views, bool is_descending) {
       });
 }
 
-void sort(Job& job) {
-  const sdk::Call& call = job.call;
-  const int axis = sdk::Lines::axis_of(call);
-  sort_into(job, call.operand(0).with_last(axis), call.result().with_last(axis),
-            call.result(1).with_last(axis), call.option(1).integer != 0);
-}
-
 }  // namespace
 
 void sort_into(Job& job, sdk::View x, sdk::View values, sdk::View indices, bool is_descending) {
@@ -181,8 +174,6 @@ void sort_into(Job& job, sdk::View x, sdk::View values, sdk::View indices, bool 
                         : sort_as<Narrow, std::int32_t>)(job, {x, values, indices}, is_descending);
 }
 
-void add_sorting(sdk::Kernels& kernels) {
-  sdk::add_sorting_rows(kernels, sdk::declining_long_lines<Job::prepare<sort>>, Job::run<sort>);
-}
+void add_sorting(sdk::Kernels& kernels) { sdk::add_sorting_rows<Job>(kernels); }
 
 }  // namespace tensoryard::cuda

@@ -23,13 +23,6 @@ void cumsum(Job& job) {
                       });
 }
 
-void sort(Job& job) {
-  const sdk::Call& call = job.call;
-  const int axis = sdk::Lines::axis_of(call);
-  sort_into(job, call.operand(0).with_last(axis), call.result().with_last(axis),
-            call.result(1).with_last(axis), call.option(1).integer != 0);
-}
-
 }  // namespace
 
 void sort_into(Job& job, sdk::View x, sdk::View values, sdk::View indices, bool is_descending) {
@@ -56,7 +49,7 @@ void add_lines(sdk::Kernels& kernels) {
                .flags = TY_IN_PLACE,
                .prepare = Job::prepare<cumsum>,
                .run = Job::run<cumsum>});
-  sdk::add_sorting_rows(kernels, sdk::declining_long_lines<Job::prepare<sort>>, Job::run<sort>);
+  sdk::add_sorting_rows<Job>(kernels);
 }
 
 }  // namespace tensoryard::vulkan

@@ -51,6 +51,21 @@ inline void add_sorting_rows(Kernels& kernels, Prepare prepare, Run run) {
   }
 }
 
+/// With the `sort_into` of the job's plugin.
+template <class Job>
+void sort_along_axis(Job& job) {
+  const Call& call = job.call;
+  const int axis = Lines::axis_of(call);
+  sort_into(job, call.operand(0).with_last(axis), call.result().with_last(axis),
+            call.result(1).with_last(axis), call.option(1).integer != 0);
+}
+
+template <class Job>
+void add_sorting_rows(Kernels& kernels) {
+  add_sorting_rows(kernels, declining_long_lines<Job::template prepare<sort_along_axis<Job>>>,
+                   Job::template run<sort_along_axis<Job>>);
+}
+
 /// A line cut into sorted runs of entries, each a key and an index. A run stands for `width`
 /// elements, but holds only the first `kept` of them.
 struct Runs {
