@@ -20,6 +20,8 @@ DTYPE_NAMES = {
     torch.float16: "f16",
     torch.bfloat16: "bf16",
     torch.int32: "i32",
+    torch.int64: "i64",
+    torch.bool: "bool",
 }
 
 
@@ -135,13 +137,15 @@ def race(
     contestants: Mapping[str, Contestant],
     rounds: int,
     pick: Callable[[list[float]], float] = statistics.median,
+    batch: float = 0.01,
 ) -> dict[str, float]:
-    """Each one's median seconds a call. They take turns, so that noise falls on all alike."""
+    """Each one's median seconds a call. They take turns, so that noise falls on all alike.
+    A turn lasts at least `batch` seconds."""
     calls, is_long = {}, {}
     for name, contestant in contestants.items():
         calls[name] = 1
         is_long[name] = min(contestant.seconds(1), contestant.seconds(1)) > 0.1
-        while not is_long[name] and contestant.seconds(calls[name]) < 0.01:
+        while not is_long[name] and contestant.seconds(calls[name]) < batch:
             calls[name] *= 2
     samples: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds):
