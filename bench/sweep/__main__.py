@@ -13,7 +13,7 @@ from bench.sweep.cases import Case, Maker, cases
 from bench.sweep.interfaces import FromNative, FromPython, Peer, command_seconds, exact_result
 from bench.tables import heading, row
 
-SIZES = {"tiny": (3, 10), "large": (777, 1502), "narrow": (100_003, 6)}
+SIZES = {"tiny": (3, 10), "large": (777, 1502), "heads": (9001, 72), "narrow": (100_003, 6)}
 VIEWS = ["contiguous", "transposed", "stepped"]
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 BOUNDS = {"f32": 1e-4, "bf16": 2e-2}  # of rounding to these; the tests hold the ops to their own

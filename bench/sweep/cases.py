@@ -199,6 +199,7 @@ def products(make: Maker) -> Iterator[Case]:
     yield Case("linear", [x, make.plain(outputs, columns)], functional.linear)
     yield Case("matmul", [x, make.plain(columns, outputs)], torch.matmul)
     yield Case("matmul by a column", [x, make.plain(columns, 1)], torch.matmul)
+    yield Case("matmul of a row", [make.plain(1, rows), x], torch.matmul)
     side = min(columns, 40)
     batch = max(rows * columns // side**2, 2)
     small = [make.main(batch, side, side), make.plain(batch, side, side)]

@@ -1,5 +1,6 @@
 // The one way that every call takes: check and infer, route, adapt, allocate, run.
 #include "dispatch/adapt.hpp"
+#include "dispatch/axis_order.hpp"
 #include "dispatch/launch.hpp"
 #include "dispatch/planner.hpp"
 #include "dispatch/steps.hpp"
@@ -251,6 +252,22 @@ Tensor route_to(const Call& call, std::string_view kernel) {
   attempt.give_up(call, fmt::format("kernel '{}'", kernel));
 }
 
+/// Runs a pointwise call with its axes in `order`, and gives a result whose axes lie that way.
+[[gnu::noinline]] Tensor route_in_order(const Call& call, const Shape& order) {
+  const Tensors operands =
+      each_operand(call, [&](int index) { return call[index].permute(order); });
+  const Tensor out = call.out != nullptr ? call.out->permute(order) : Tensor();
+  Call ordered(call, {operands.data(), operands.size()}, *call.device);
+  ordered.out = out ? &out : nullptr;
+  Shape inverse = order;
+  for (int axis = 0; axis < order.rank(); ++axis) {
+    ordered.shape[axis] = call.shape[static_cast<int>(order[axis])];
+    inverse[static_cast<int>(order[axis])] = axis;
+  }
+  const Tensor result = route(ordered);
+  return call.out != nullptr ? *call.out : result.permute(inverse);
+}
+
 [[gnu::always_inline]] inline Tensor infer_and(Call& call, auto route_call) {
   call.op->infer(call);
   if (call.out != nullptr) {
@@ -266,7 +283,14 @@ Tensor route_to(const Call& call, std::string_view kernel) {
 }  // namespace
 
 Tensor Call::dispatch() {
-  return infer_and(*this, [&] { return route(*this); });
+  const bool is_pointwise = op->is_pointwise;  // `infer` may turn a cast into a copy
+  return infer_and(*this, [&] {
+    // What a routing step makes is row-major, as the kernel that it is for may need.
+    const auto order = is_pointwise && shape.rank() > 1 && !context().purpose.step
+                           ? shared_axis_order(*this)
+                           : std::nullopt;
+    return order ? route_in_order(*this, *order) : route(*this);
+  });
 }
 
 Tensor Call::dispatch_to(std::string_view kernel) {

@@ -22,6 +22,9 @@ struct Op {
   /// The result is the first operand with some elements changed. A kernel gets the result in that
   /// operand's place, already holding its values.
   bool updates_first = false;
+  /// Each element of the result comes from those at its place, in operands that `infer` broadcasts.
+  /// So the axes may be taken in any order.
+  bool is_pointwise = false;
   /// A plugin brought it.
   bool is_added = false;
 };

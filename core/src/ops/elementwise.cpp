@@ -171,7 +171,8 @@ template <class Formula>
 const Op& definition() {
   static const Op op{.info = describe(Formula::name, Formula::arity, Formula::kind),
                      .infer = infer<Formula>,
-                     .converts_operands = true};
+                     .converts_operands = true,
+                     .is_pointwise = true};
   return op;
 }
 

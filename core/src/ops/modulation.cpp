@@ -65,7 +65,8 @@ Op gate_op(std::string_view name, std::string_view summary) {
               [](const Call& call) {
                 return cast(Activation(call.value(0), {}) * call.value(1), call.result_options());
               },
-          .rounds_once = false};
+          .rounds_once = false,
+          .is_pointwise = true};
 }
 
 const Op& swiglu_op() {
@@ -99,7 +100,8 @@ const Op& modulate_op() {
                                         "[3,37] [3,37] [37] dtype=f32", "[4,1] [5] []"}},
                      .infer = infer_pointwise,
                      .decompose = decompose_modulate,
-                     .rounds_once = false};
+                     .rounds_once = false,
+                     .is_pointwise = true};
   return op;
 }
 
@@ -111,7 +113,8 @@ const Op& gated_residual_op() {
                .cases = {"[2,5,256] [2,5,256] [2,1,256]", "[3,37] [3,37] [3,1] dtype=bf16"}},
       .infer = infer_pointwise,
       .decompose = decompose_gated_residual,
-      .rounds_once = false};
+      .rounds_once = false,
+      .is_pointwise = true};
   return op;
 }
 

@@ -179,7 +179,8 @@ const Op& cast_op() {
                .cases = {"[3,256] dtype=f32", "[5,37] dtype=bf16", "[300] dtype=f16",
                          "[41] dtype=f64", "[41] dtype=i8", "[41] dtype=u32", "[41] dtype=i64",
                          "[41] dtype=bool", "[41] dtype=f8_e4m3", "[41] dtype=f8_e5m2"}},
-      .infer = infer_cast};
+      .infer = infer_cast,
+      .is_pointwise = true};
   return op;
 }
 

@@ -1,7 +1,7 @@
 // Running a loop over every element of up to three operands and a result, on all threads.
 #pragma once
 
-#include "tuned/strips.hpp"
+#include "tuned/sheets.hpp"
 
 namespace tensoryard::cpu {
 
@@ -24,6 +24,7 @@ struct Mapping {
   Dtype written_as;
   Loop loop;
   Convert convert;
+  ConvertSheet convert_sheet;
 };
 
 /// Small contiguous calls are common, and their time is all in the set-up. False for any other.

@@ -18,7 +18,9 @@ class Reader {
 
   /// Reads `count` elements, `step` apart from the storage's element `first` on.
   void read(int64_t first, int64_t step, int64_t count, const Run& to) const {
-    if (packer_ == nullptr && decode_ == nullptr) {
+    if (packer_ == nullptr && to.dtype == view_.dtype() && step == 1 && to.step == 1) {
+      std::memmove(to.data, view_.at(first), count * info(to.dtype).block_bytes);
+    } else if (packer_ == nullptr && decode_ == nullptr) {
       convert_({view_.at(first), view_.dtype(), step}, to, count);
     } else if (packer_ == nullptr && step == 1 && first % unit_ == 0 && count % unit_ == 0 &&
                to.step == 1 && is_vector_float(to.dtype)) {
@@ -31,9 +33,9 @@ class Reader {
   }
 
   /// Fetches the first lines of a later read, which the CPU's own prefetcher cannot foresee.
-  void expect(int64_t first) const {
+  void expect(int64_t first, int64_t lines) const {
     const std::byte* const start = view_.at(first);
-    for (int64_t line = 0; packer_ == nullptr && line < 8; ++line) {
+    for (int64_t line = 0; packer_ == nullptr && line < lines; ++line) {
       __builtin_prefetch(start + (64 * line));
     }
   }
@@ -90,8 +92,8 @@ int closest_axis(View view) {
   return closest;
 }
 
-/// When the two views run along different axes, works in squares that stay in the cache.
-void copy_in_tiles(const Call& call, const Reader& reader, View from, View to) {
+/// For blocks that run along another axis than the target: works in tiles that stay in the cache.
+void decode_in_tiles(const Call& call, const Reader& reader, View from, View to) {
   constexpr int64_t across = 32;
   const int64_t along = is_quantized(from.dtype()) ? 256 : 32;
   const auto matrices = sdk::walk(from.without_last(2), to);
@@ -120,18 +122,27 @@ void copy_view(const Call& call, View from, View to, const ReadingTools& tools) 
   const Reader reader(from, tools);
   const int source_axis = closest_axis(from);
   const int target_axis = closest_axis(to);
-  if (source_axis != target_axis && from.stride(target_axis) != 0 && from.count() > 0) {
-    // Blocks are best read along their axis, and plain elements best written along theirs.
-    const bool follows_source = is_quantized(from.dtype()) || from.is_packed();
-    const int last = follows_source ? source_axis : target_axis;
-    const int second = follows_source ? target_axis : source_axis;
+  const bool has_blocks = is_quantized(from.dtype()) || from.is_packed();
+  if (has_blocks && source_axis != target_axis && from.stride(target_axis) != 0 &&
+      from.count() > 0) {
     const auto arranged = [&](View view) {
-      return View(view.with_last(second)).with_last(last - (last > second ? 1 : 0));
+      return View(view.with_last(target_axis))
+          .with_last(source_axis - (source_axis > target_axis ? 1 : 0));
     };
-    copy_in_tiles(call, reader, arranged(from), arranged(to));
+    decode_in_tiles(call, reader, arranged(from), arranged(to));
     return;
   }
   const auto walk = sdk::walk(from.with_last(target_axis), to.with_last(target_axis));
+  if (const auto sheets = has_blocks ? std::nullopt : Sheets<2>::of(walk)) {
+    call.parallel_ranges(
+        sheets->count(), sheets->holding(elements_per_task),
+        [&](int64_t first, int64_t end, int /*worker*/) {
+          sheets->each(first, end, [&](const auto& at, int64_t rows, int64_t columns) {
+            tools.convert_sheet(sheets->in(from, 0, at), sheets->in(to, 1, at), rows, columns);
+          });
+        });
+    return;
+  }
   call.parallel_ranges(
       walk.count(), 2 * elements_per_task, [&](int64_t first, int64_t end, int /*worker*/) {
         walk.runs(first, end, [&](const auto& at, int64_t length) {
@@ -148,6 +159,7 @@ void embedding(const Call& call, const ReadingTools& tools) {
   const Reader reader(table, tools);
   const auto walk = sdk::walk(ids, out);
   const int64_t width = table.extent(1);
+  const int64_t lines = std::min<int64_t>(8, byte_size(table.dtype(), width) / 64);
   call.parallel_ranges(walk.count(), sdk::ceil_div(elements_per_task, width),
                        [&](int64_t first, int64_t end, int /*worker*/) {
                          walk.runs(first, end, [&](const auto& at, int64_t length) {
@@ -162,7 +174,7 @@ void embedding(const Call& call, const ReadingTools& tools) {
                                  {reinterpret_cast<std::byte*>(rows.data()), i64}, count);
                              for (int64_t index = 0; index < count; ++index) {
                                if (index + 1 < count) {
-                                 reader.expect(start_of(index + 1));
+                                 reader.expect(start_of(index + 1), lines);
                                }
                                reader.read(start_of(index), table.stride(1), width,
                                            {out.at(at[1] + ((done + index) * walk.steps()[1])),

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tuned/product/product.hpp"
+#include "tuned/sheets.hpp"
 
 namespace tensoryard::cpu {
 
@@ -12,6 +13,7 @@ using Decode = void (*)(const std::byte* blocks, int64_t count, const Strip& out
 /// What one instruction set supplies.
 struct ReadingTools {
   Convert convert;
+  ConvertSheet convert_sheet;
   Decode (*decoder)(Dtype);
   const Engine* (*packer)(Dtype);
 };

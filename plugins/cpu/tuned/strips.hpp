@@ -62,6 +62,7 @@ class Stage {
   void open(View view, int64_t step, Dtype dtype, Convert convert) {
     base_ = view ? Run{view.base(), view.dtype(), 1} : Run{nullptr, dtype, 0};
     step_ = step;
+    size_ = info(base_.dtype).block_bytes * base_.step;
     dtype_ = dtype;
     convert_ = convert;
     is_direct_ = !view || (step == 1 && view.dtype() == dtype);
@@ -85,16 +86,23 @@ class Stage {
     return {buffer_.data(), dtype_, repeats() ? 0 : -1};
   }
 
-  /// Calls fill(strip), and puts what that wrote in its place.
-  void write(int64_t origin, int64_t first, int64_t count, bool may_stream, auto fill) {
-    const Run target = run(origin, first);
-    if (is_direct_) {
-      fill(Strip{target.data, dtype_, -1,
-                 may_stream && reinterpret_cast<std::uintptr_t>(target.data) % 64 == 0});
-    } else {
-      fill(Strip{buffer_.data(), dtype_});
-      convert_(buffer(), target, count);
+  /// Where to write the elements from `first` on. `put` must follow.
+  Strip place(int64_t origin, int64_t first, bool may_stream) {
+    std::byte* const target = run(origin, first).data;
+    return is_direct_ ? Strip{target, dtype_, -1,
+                              may_stream && reinterpret_cast<std::uintptr_t>(target) % 64 == 0}
+                      : Strip{buffer_.data(), dtype_};
+  }
+  void put(int64_t origin, int64_t first, int64_t count) {
+    if (!is_direct_) {
+      convert_(buffer(), run(origin, first), count);
     }
+  }
+
+  /// Both, round fill(strip).
+  void write(int64_t origin, int64_t first, int64_t count, bool may_stream, auto fill) {
+    fill(place(origin, first, may_stream));
+    put(origin, first, count);
   }
 
  private:
@@ -102,13 +110,14 @@ class Stage {
 
   [[nodiscard]] bool repeats() const { return step_ == 0 && is_vector_float(dtype_); }
   [[nodiscard]] Run run(int64_t origin, int64_t first) const {
-    return {base_.after(origin + (first * step_)).data, base_.dtype, step_};
+    return {base_.data + ((origin + (first * step_)) * size_), base_.dtype, step_};
   }
   Run buffer() { return {buffer_.data(), dtype_}; }
 
   alignas(64) std::array<std::byte, capacity * sizeof(double)> buffer_;
   Run base_;
   int64_t step_;
+  int64_t size_;      // of an element; 0 if the view is absent
   int64_t repeated_;  // the element that the buffer repeats
   Convert convert_;
   Dtype dtype_;

@@ -25,8 +25,8 @@ struct Plan {
     segments = std::clamp(lines.length * std::min(band, lines.count()) / least_segment, 1L,
                           std::max(enough_tasks / bands, 1L));
     const Offsets& apart = lines.starts.steps();
-    const bool follow_on = lines.steps[0] == 1 && lines.steps[1] == 1 && apart[0] == lines.length &&
-                           apart[1] == lines.length;
+    const bool follow_on =
+        apart[0] == lines.length * lines.steps[0] && apart[1] == lines.length * lines.steps[1];
     together =
         is_across ? Stage::capacity : std::max(follow_on ? Stage::capacity / lines.length : 1, 1L);
   }

@@ -106,10 +106,11 @@ struct Loops {
 
 template <class Op>
 constexpr Loops loops_of() {
-  // Beside a long formula, AnyFloat's branches cost nothing.
-  if constexpr (TY_REAL_VECTORS && (Op::kind != op::Kind::real || Op::arity == 2) &&
-                !std::is_same_v<Op, op::Pow>) {
-    return {loop<Op, F32>, loop<Op, Bf16>, loop<Op, AnyFloat>};
+  // Beside a long formula, AnyFloat's branches cost nothing, but its shuffles of bf16 do.
+  if constexpr (TY_REAL_VECTORS) {
+    constexpr bool is_long = Op::kind == op::Kind::real && Op::arity == 1;
+    return {loop<Op, std::conditional_t<is_long, AnyFloat, F32>>, loop<Op, Bf16>,
+            loop<Op, AnyFloat>};
   } else {
     return {loop<Op, AnyFloat>, loop<Op, AnyFloat>, loop<Op, AnyFloat>};
   }
@@ -142,7 +143,8 @@ Dtype strip_dtype(View operand, Dtype working) {
                   {read_as(0), read_as(1), read_as(2)},
                   working,
                   nullptr,
-                  convert};
+                  convert,
+                  convert_sheet};
   if (is_vector_float(working)) {
     const Dtype shared = shared_dtype(mapping);
     mapping.loop =

@@ -1,4 +1,5 @@
 // The ops that read or write at indices. Where a run of elements shares one, it moves as a whole.
+#include <atomic>
 #include <tensoryard/sdk/elementwise.hpp>
 #include <tensoryard/sdk/indexing.hpp>
 
@@ -9,44 +10,158 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-/// Takes a run of the indexed tensor, and one of the other.
-using Move = void (*)(const Run& indexed, const Run& other, int64_t count);
+/// Elements that each have their own index. Steps and the stride are in elements.
+struct Scattered {
+  const int64_t* ids;
+  int64_t id_step;
+  Run indexed, other;
+  int64_t stride, count;
+};
 
-void move_part(View index, View indexed, View other, int64_t stride, int64_t first, int64_t end,
-               Move move) {
-  const auto walk = sdk::walk(index, indexed, other);
-  const auto [index_step, indexed_step, other_step] = walk.steps();
-  const Run ours{indexed.base(), indexed.dtype()};
-  const Run theirs{other.base(), other.dtype()};
-  walk.runs(first, end,
-            [&, index_step = index_step, indexed_step = indexed_step, other_step = other_step](
-                const auto& at, int64_t length) {
-              const int64_t shared = index_step == 0 ? length : 1;
-              for (int64_t done = 0; done < length; done += shared) {
-                const auto id = index.read<int64_t>(at[0] + (done * index_step));
-                move({ours.after(at[1] + (done * indexed_step) + (id * stride)).data, ours.dtype,
-                      indexed_step},
-                     {theirs.after(at[2] + (done * other_step)).data, theirs.dtype, other_step},
-                     shared);
-              }
-            });
+/// What an op does to the indexed tensor and the other one. Both have one dtype in `each`.
+struct Move {
+  void (*run)(const Run& indexed, const Run& other, int64_t count);
+  void (*each)(const Scattered&);
+};
+
+template <class T, void (*Act)(T& indexed, T& other)>
+void act_on_each(const Scattered& given) {
+  const Scattered work = given;
+  T* indexed = reinterpret_cast<T*>(work.indexed.data);
+  T* other = reinterpret_cast<T*>(work.other.data);
+  const auto loop = [&](int64_t id_step, int64_t indexed_step, int64_t stride,
+                        int64_t other_step) TY_LAMBDA {
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < work.count; ++at) {
+      Act(indexed[(at * indexed_step) + (work.ids[at * id_step] * stride)], other[at * other_step]);
+    }
+  };
+  if (work.id_step == 1 && work.indexed.step == 0 && work.stride == 1 && work.other.step == 1) {
+    loop(1, 0, 1, 1);  // along the last axis
+  } else {
+    loop(work.id_step, work.indexed.step, work.stride, work.other.step);
+  }
+}
+
+template <bool Reads, class T>
+void copy_one(T& indexed, T& other) {
+  std::memcpy(Reads ? &other : &indexed, Reads ? &indexed : &other, sizeof(T));
+}
+
+template <bool Reads>
+void copy_each(const Scattered& work) {
+  with_bits(work.other.dtype,
+            [&]<class T>() TY_LAMBDA { act_on_each<T, copy_one<Reads, T>>(work); });
+}
+
+/// Moves elements `first` to `end` of three views of one shape, or those sheets of them.
+class Mover {
+ public:
+  Mover(View index, View indexed, View other, int64_t stride, Move move)
+      : walk_(sdk::walk(index, indexed, other)),
+        index_(index),
+        indexed_(indexed),
+        other_(other),
+        stride_(stride),
+        move_(move) {}
+  Mover(const Mover&) = delete;
+  Mover& operator=(const Mover&) = delete;
+  ~Mover() = default;
+
+  [[nodiscard]] int64_t parts() const { return sheets_ ? sheets_->count() : walk_.count(); }
+  [[nodiscard]] int64_t parts_per_task() const {
+    return sheets_ ? sheets_->holding(elements_per_task) : elements_per_task;
+  }
+
+  /// Writes to one place keep their order.
+  void move(int64_t first, int64_t end) const {
+    if (!sheets_) {
+      walk_.runs(first, end,
+                 [&](const auto& at, int64_t length) { move_line(at, walk_.steps(), length); });
+      return;
+    }
+    sheets_->each(first, end, [&](Offsets at, int64_t rows, int64_t columns) {
+      for (int64_t column = 0; column < columns; ++column) {
+        move_line(at, sheets_->apart(), rows);
+        std::ranges::transform(at, walk_.steps(), at.begin(), std::plus());
+      }
+    });
+  }
+
+ private:
+  using Offsets = sdk::Walk<3>::Offsets;
+
+  void move_line(const Offsets& at, const Offsets& steps, int64_t length) const {
+    const Run ids{index_.at(at[0]), index_.dtype(), steps[0]};
+    const Run ours{indexed_.at(at[1]), indexed_.dtype(), steps[1]};
+    const Run theirs{other_.at(at[2]), other_.dtype(), steps[2]};
+    if (ids.step == 0 || ours.dtype != theirs.dtype) {
+      const int64_t shared = ids.step == 0 ? length : 1;
+      for (int64_t done = 0; done < length; done += shared) {
+        const auto id = index_.read<int64_t>(at[0] + (done * ids.step));
+        move_.run({indexed_.at(at[1] + (done * ours.step) + (id * stride_)), ours.dtype, ours.step},
+                  theirs.after(done), shared);
+      }
+    } else if (ids.dtype == i64) {
+      move_.each(
+          {reinterpret_cast<const int64_t*>(ids.data), ids.step, ours, theirs, stride_, length});
+    } else {
+      std::array<int64_t, 512> wide;
+      for (int64_t done = 0; done < length; done += std::ssize(wide)) {
+        const int64_t count = std::min(std::ssize(wide), length - done);
+        convert(ids.after(done), {reinterpret_cast<std::byte*>(wide.data()), i64}, count);
+        move_.each({wide.data(), 1, ours.after(done), theirs.after(done), stride_, count});
+      }
+    }
+  }
+
+  sdk::Walk<3> walk_;
+  std::optional<Sheets<3>> sheets_ = Sheets<3>::of_short_rows(walk_, 16);
+  View index_, indexed_, other_;
+  int64_t stride_;
+  Move move_;
+};
+
+/// As check_ids, but all threads first see whether there is a bad one to look for.
+void check_index(const Call& call, int64_t extent) {
+  const TyTensor compact = sdk::distinct(call.operand(1));
+  const View ids = compact;
+  const auto walk = sdk::walk(ids);
+  std::atomic<bool> is_suspect = ids.dtype() != i64 || walk.steps()[0] != 1;
+  call.parallel_ranges(is_suspect ? 0 : walk.count(), elements_per_task,
+                       [&](int64_t first, int64_t end, int /*worker*/) {
+                         int64_t signs = 0;
+                         walk.runs(first, end, [&](const auto& at, int64_t length) HWY_ATTR {
+                           const auto* const run = ids.base<std::uint64_t>() + at[0];
+                           std::uint64_t found = 0;
+                           for (int64_t index = 0; index < length; ++index) {
+                             found |= run[index] | (extent - 1 - run[index]);
+                           }
+                           signs |= static_cast<int64_t>(found);
+                         });
+                         if (signs < 0) {
+                           is_suspect = true;
+                         }
+                       });
+  if (is_suspect) {
+    check_ids(ids, extent);
+  }
 }
 
 void gather(const Call& call) {
   const View index = call.operand(1);
   const auto work = sdk::Indexing::of(call, call.operand(0));
-  check_ids(sdk::distinct(index), work.extent);
-  call.parallel_ranges(
-      index.count(), elements_per_task, [&](int64_t first, int64_t end, int /*worker*/) {
-        move_part(index, work.indexed, call.result(), work.stride, first, end, convert);
-      });
+  check_index(call, work.extent);
+  const Mover mover(index, work.indexed, call.result(), work.stride, {convert, copy_each<true>});
+  call.parallel_ranges(mover.parts(), mover.parts_per_task(),
+                       [&](int64_t first, int64_t end, int /*worker*/) { mover.move(first, end); });
 }
 
 /// Threads share out another axis than the indexed one, so writes to one place keep their order.
 void update(const Call& call, Move move) {
   const View index = call.operand(1);
   const auto work = sdk::Indexing::of(call, call.result());
-  check_ids(sdk::distinct(index), work.extent);
+  check_index(call, work.extent);
   if (index.count() == 0) {
     return;
   }
@@ -59,24 +174,31 @@ void update(const Call& call, Move move) {
   const int64_t grain = std::max(least, elements_per_task / (index.count() / extent));
   call.parallel_ranges(extent, grain, [&](int64_t first, int64_t end, int /*worker*/) {
     const auto part = [&](View view) { return view.narrowed(split, first, end - first); };
-    move_part(part(index), part(work.indexed), part(call.operand(2)), work.stride, 0,
-              View(part(index)).count(), move);
+    const std::array parts{part(index), part(work.indexed), part(call.operand(2))};
+    const Mover mover(parts[0], parts[1], parts[2], work.stride, move);
+    mover.move(0, mover.parts());
   });
 }
 
 void scatter(const Call& call) {
-  update(call, [](const Run& to, const Run& from, int64_t count) { convert(from, to, count); });
+  update(call, {[](const Run& to, const Run& from, int64_t count) { convert(from, to, count); },
+                copy_each<false>});
+}
+
+template <class T>
+void add_one(T& sum, T& term) {
+  using Sum = std::conditional_t<sdk::NarrowElement<T>, float, T>;
+  sum = sdk::convert<T>(
+      sdk::elementwise::Add::apply(sdk::convert<Sum>(sum), sdk::convert<Sum>(term)));
 }
 
 template <class T>
 void add_run(const Run& to, const Run& from, int64_t count) {
-  using Sum = std::conditional_t<sdk::NarrowElement<T>, float, T>;
   T* const sums = reinterpret_cast<T*>(to.data);
-  const T* const terms = reinterpret_cast<const T*>(from.data);
+  T* const terms = reinterpret_cast<T*>(from.data);
   const auto add_all = [&](int64_t to_step, int64_t from_step) TY_LAMBDA {
     for (int64_t at = 0; at < count; ++at) {
-      sums[at * to_step] = sdk::convert<T>(sdk::elementwise::Add::apply(
-          sdk::convert<Sum>(sums[at * to_step]), sdk::convert<Sum>(terms[at * from_step])));
+      add_one(sums[at * to_step], terms[at * from_step]);
     }
   };
   to.step == 1 && from.step == 1 ? add_all(1, 1) : add_all(to.step, from.step);
@@ -91,7 +213,9 @@ void add_index_add(sdk::Kernels& kernels) {
                  .options = "axis",
                  .run = run});
   };
-  (add(sdk::dtype_of<Ts>, [](const Call& call) { update(call, add_run<Ts>); }), ...);
+  (add(sdk::dtype_of<Ts>,
+       [](const Call& call) { update(call, {add_run<Ts>, act_on_each<Ts, add_one<Ts>>}); }),
+   ...);
 }
 
 }  // namespace

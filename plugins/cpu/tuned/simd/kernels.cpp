@@ -10,11 +10,13 @@ void add_all(sdk::Kernels& kernels, bool has_bf16_dot) {
   add_rotation(kernels);
   add_indexing(kernels);
   add_movement(kernels);
+  add_arange(kernels);
   add_quantize(kernels);
   add_elementwise(kernels);
   add_modulation(kernels);
   add_norms(kernels);
   add_reductions(kernels);
+  add_softmax(kernels);
   add_cumsum(kernels);
   add_sorting(kernels);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include "tuned/simd/vectors.hpp"
 // Needs highway.h first.
@@ -29,7 +30,20 @@ HWY_INLINE Floats within(Floats x, float low, float high) {
   return hn::IfThenElse(hn::Gt(x, splat(low)), hn::Min(x, splat(high)), splat(low));
 }
 
-HWY_INLINE Floats exp(Floats x) { return keeping_nan(x, hn::Exp(df, within(x, -105, 89))); }
+HWY_INLINE Floats exp(Floats x) {
+#if TY_AVX512
+  // 2^n * p(x - n ln 2), where p is a minimax fit with error 3e-9. These minima and maxima give
+  // their second operand if it is NaN, and the scaling overflows and underflows as it should.
+  constexpr std::array p{0.0013814602F, 0.00836871534F, 0.0416683879F, 0.166665206F,
+                         0.499999934F,  1.0F,           1.0F};
+  x = hn::Min(splat(89), hn::Max(splat(-105), x));
+  const Floats n = hn::Round(hn::Mul(x, splat(1.44269504F)));
+  const Floats rest = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+  return {_mm512_maskz_scalef_ps(-1, polynomial(rest, p).raw, n.raw)};
+#else
+  return keeping_nan(x, hn::Exp(df, within(x, -105, 89)));
+#endif
+}
 
 HWY_INLINE Floats log(Floats x) {
   const Floats outside = hn::IfThenElse(hn::Eq(x, splat(0)), splat(-INFINITY), splat(NAN));
@@ -83,24 +97,74 @@ HWY_INLINE Floats normal_cdf(Floats x) {
   return hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail));
 }
 
+#if TY_X86_VECTORS
+// Powers are worked out in f64, since a product magnifies the logarithm's error.
+inline constexpr hn::Repartition<double, decltype(df)> dd;
+using Doubles = hn::Vec<decltype(dd)>;
+
+/// formula(values...) on each half of the lanes, in f64.
+HWY_INLINE Floats in_f64(auto formula, auto... values) {
+  constexpr hn::Half<decltype(df)> half;
+  return hn::Combine(df,
+                     hn::DemoteTo(half, formula(hn::PromoteTo(dd, hn::UpperHalf(half, values))...)),
+                     hn::DemoteTo(half, formula(hn::PromoteTo(dd, hn::LowerHalf(values))...)));
+}
+
+/// (m * 2^e)^y, for m between the square roots of 1/2 and 2. The two series are cut at 1e-11.
+HWY_INLINE Doubles power_of(Doubles m, Doubles e, Doubles y) {
+  constexpr hn::RebindToUnsigned<decltype(dd)> bits;
+  const auto all = [](double value) TY_LAMBDA { return hn::Set(dd, value); };
+  const Doubles ratio = hn::Div(hn::Sub(m, all(1)), hn::Add(m, all(1)));
+  const Doubles square = hn::Mul(ratio, ratio);
+  Doubles sum = all(2 / std::numbers::ln2 / 13);
+  unrolled<6>([&](auto term) TY_LAMBDA {
+    sum = hn::MulAdd(sum, square, all(2 / std::numbers::ln2 / (11 - (2 * term))));
+  });
+  const Doubles log2 = hn::Min(hn::Max(hn::Mul(y, hn::MulAdd(sum, ratio, e)), all(-160)), all(160));
+  const Doubles whole = hn::Add(log2, all(0x1.8p52));  // in its lowest bits
+  const Doubles rest =
+      hn::Mul(hn::Sub(log2, hn::Sub(whole, all(0x1.8p52))), all(std::numbers::ln2));
+  double factorial = 362880;
+  sum = all(1 / factorial);
+  unrolled<9>([&](auto term) TY_LAMBDA {
+    factorial /= 9 - term;
+    sum = hn::MulAdd(sum, rest, all(1 / factorial));
+  });
+  return hn::BitCast(dd,
+                     hn::Add(hn::BitCast(bits, sum), hn::ShiftLeft<52>(hn::BitCast(bits, whole))));
+}
+
+HWY_INLINE Floats whole_power(Floats x, int exponent) {
+  return in_f64(
+      [&](Doubles base) TY_LAMBDA {
+        Doubles product = base;
+        for (int factor = 1; factor < std::abs(exponent); ++factor) {
+          product = hn::Mul(product, base);
+        }
+        return exponent < 0 ? hn::Div(hn::Set(dd, 1), product) : product;
+      },
+      x);
+}
+#endif
+
 HWY_INLINE Floats pow(Floats x, Floats y) {
   if (hn::AllTrue(df, hn::Eq(y, splat(2)))) {
     return hn::Mul(x, x);
   }
 #if TY_X86_VECTORS
-  // exp(y * log|x|) in f64, since the product magnifies the logarithm's error.
-  const auto is_ordinary = hn::And(hn::And(hn::IsFinite(x), hn::IsFinite(y)), hn::Ne(x, splat(0)));
-  if (hn::AllTrue(df, is_ordinary)) {
-    const hn::Repartition<double, decltype(df)> dd;
-    const hn::Half<decltype(df)> half;
-    const auto power = [&](auto base, auto exponent) TY_LAMBDA {
-      const auto scaled =
-          hn::Mul(hn::PromoteTo(dd, exponent), hn::Log(dd, hn::Abs(hn::PromoteTo(dd, base))));
-      return hn::DemoteTo(
-          half, hn::Exp(dd, hn::Min(hn::Max(scaled, hn::Set(dd, -110)), hn::Set(dd, 90))));
-    };
-    const Floats size = hn::Combine(df, power(hn::UpperHalf(half, x), hn::UpperHalf(half, y)),
-                                    power(hn::LowerHalf(x), hn::LowerHalf(y)));
+  if (const float first = hn::GetLane(y); std::abs(first) <= 6) {
+    if (const auto whole = static_cast<int>(first);
+        whole != 0 && hn::AllTrue(df, hn::Eq(y, splat(static_cast<float>(whole))))) {
+      return whole_power(x, whole);
+    }
+  }
+  const auto is_normal = hn::And(hn::IsFinite(x), hn::Ge(hn::Abs(x), splat(0x1p-126F)));
+  if (hn::AllTrue(df, hn::And(is_normal, hn::IsFinite(y)))) {
+    const Ints bits = hn::BitCast(di, hn::Abs(x));
+    const Ints e = hn::ShiftRight<23>(hn::Sub(bits, hn::BitCast(di, splat(0.70710678F))));
+    const Floats size =
+        in_f64([](auto... parts) TY_LAMBDA { return power_of(parts...); },
+               hn::BitCast(df, hn::Sub(bits, hn::ShiftLeft<23>(e))), hn::ConvertTo(df, e), y);
     const Floats halved = hn::Mul(y, splat(0.5F));
     const Floats of_negative =
         hn::IfThenElse(hn::Eq(hn::Floor(halved), halved), size, hn::Neg(size));

@@ -71,6 +71,7 @@ template <class Formula>
 void map_formula(const Call& call, Mapping mapping) {
   mapping.written_as = mapping.result.dtype();
   mapping.convert = convert;
+  mapping.convert_sheet = convert_sheet;
   mapping.loop = with_codec(shared_dtype(mapping),
                             []<class Codec>() -> Loop { return Formula::template loop<Codec>; });
   map(call, mapping);

@@ -1,4 +1,4 @@
-// Casts and decoders, and the rows of the ops that only move values.
+// Decoders, and the rows of the ops that only move values.
 #include "tuned/simd/decode.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -25,7 +25,7 @@ void decode(const std::byte* blocks, int64_t count, const Strip& out) {
   }
 }
 
-constexpr ReadingTools tools{convert, decoder_for, packer_for};
+constexpr ReadingTools tools{convert, convert_sheet, decoder_for, packer_for};
 
 void cast(const Call& call) { copy_view(call, call.operand(0), call.result(), tools); }
 
@@ -36,25 +36,7 @@ void with_tools(const Call& call) {
 
 }  // namespace
 
-void convert(const Run& from, const Run& to, int64_t count) {
-  if (from.step != 1 || to.step != 1 || !is_vector_float(from.dtype) ||
-      !is_vector_float(to.dtype) ||
-      (from.dtype == to.dtype && (from.dtype != f32 || count > 256))) {
-    convert_any(from, to, count);
-    return;
-  }
-  const auto loop = [&](const Strip& in, const Strip& out) TY_LAMBDA {
-    for_pairs(count, [&](int64_t index, auto part) TY_LAMBDA {
-      AnyFloat::write(AnyFloat::read(in, index, part), out, index, part);
-    });
-  };
-  // The commonest cast has so little to do that looking at the dtypes would show.
-  if (from.dtype == bf16 && to.dtype == f32) {
-    loop({from.data, bf16}, {to.data, f32});
-  } else {
-    loop({from.data, from.dtype}, {to.data, to.dtype});
-  }
-}
+void convert_view(const Call& call, View from, View to) { copy_view(call, from, to, tools); }
 
 Decode decoder_for(Dtype dtype) {
   Decode found = nullptr;

@@ -25,6 +25,7 @@ class Rows {
       : width_(norm.views[x].extent(-1)),
         eps_(eps),
         is_centred_(norm.is_centred),
+        modulates_(norm.views[scale]),
         may_stream_(may_stream) {
     for (int slot = 0; slot < slots; ++slot) {
       const View view = norm.views[slot];
@@ -33,34 +34,57 @@ class Rows {
     }
   }
 
-  /// `ahead` is the distance in bytes to the next row of x.
-  void normalize(const Offsets& at, int64_t ahead) {
-    float mean = is_centred_ ? static_cast<float>(mean_of<false>(at[x], 0)) : 0;
-    double variance = mean_of<true>(at[x], mean) + eps_;
-    if (!std::isfinite(variance) || variance < 1e-30)
-        [[unlikely]] {  // the squares left f32's range
-      mean = is_centred_ ? static_cast<float>(mean_in_f64(at[x], 0, 1)) : 0;
-      variance = mean_in_f64(at[x], mean, 2) + eps_;
-    }
-    const auto factor = static_cast<float>(1 / std::sqrt(variance));
-    for (int64_t first = 0; first < width_; first += Stage::capacity) {
-      const int64_t count = std::min(Stage::capacity, width_ - first);
-      std::array<Strip, out> in;
-      for (int slot = 0; slot < out; ++slot) {
-        in[slot] = stages_[slot].read(at[slot], first, count);
+  /// Takes `count` rows that lie `apart`. Short ones go several at a time through each pass, so
+  /// that one row's sum and root do not hold up the next.
+  void normalize(Offsets at, const Offsets& apart, int64_t count, int64_t ahead) {
+    const int64_t most = std::clamp<int64_t>(Stage::capacity / width_, 1, most_together);
+    for (int64_t together = 0; count > 0; count -= together) {
+      together = std::min(most, count);
+      std::array<float, most_together> means{};
+      std::array<double, most_together> variances;
+      for (int64_t row = 0; is_centred_ && row < together; ++row) {
+        means[row] = static_cast<float>(mean_of<false>(at[x] + (row * apart[x]), 0));
       }
-      stages_[out].write(at[out], first, count, may_stream_, [&](const Strip& target) {
-        (in[scale].data != nullptr ? finish<true> : finish<false>)(in, target, count,
-                                                                   {mean, factor, ahead});
-      });
+      for (int64_t row = 0; row < together; ++row) {
+        const int64_t origin = at[x] + (row * apart[x]);
+        variances[row] = mean_of<true>(origin, means[row]) + eps_;
+        if (!std::isfinite(variances[row]) || variances[row] < 1e-30) [[unlikely]] {
+          // The squares left f32's range.
+          means[row] = is_centred_ ? static_cast<float>(mean_in_f64(origin, 0, 1)) : 0;
+          variances[row] = mean_in_f64(origin, means[row], 2) + eps_;
+        }
+      }
+      std::array<float, most_together> factors;
+      for (int64_t row = 0; row < together; ++row) {
+        factors[row] = static_cast<float>(1 / std::sqrt(variances[row]));
+      }
+      for (int64_t row = 0; row < together; ++row) {
+        (modulates_ ? write<true>(at, {means[row], factors[row], ahead * together})
+                    : write<false>(at, {means[row], factors[row], ahead * together}));
+        std::ranges::transform(at, apart, at.begin(), std::plus());
+      }
     }
   }
 
  private:
+  static constexpr int64_t most_together = 16;
+
   struct Row {
     float mean, factor;
-    int64_t ahead;
+    int64_t ahead;  // bytes to the part of x that is read next
   };
+
+  template <bool Modulates>
+  HWY_FLATTEN void write(const Offsets& at, Row row) {
+    for (int64_t first = 0; first < width_; first += Stage::capacity) {
+      const int64_t count = std::min(Stage::capacity, width_ - first);
+      std::array<Strip, out> in;
+      unrolled<Modulates ? out : scale>(
+          [&](auto slot) TY_LAMBDA { in[slot] = stages_[slot].read(at[slot], first, count); });
+      finish<Modulates>(in, stages_[out].place(at[out], first, may_stream_), count, row);
+      stages_[out].put(at[out], first, count);
+    }
+  }
 
   /// The mean of x - centre, or of its square. Short f32 sums are added up in f64.
   template <bool Squared>
@@ -123,6 +147,7 @@ class Rows {
   int64_t width_;
   double eps_;
   bool is_centred_;
+  bool modulates_;
   bool may_stream_;
 };
 
@@ -137,16 +162,31 @@ void normalize_rows(const Call& call, const Norm& norm) {
   call.parallel_ranges(walk.count(), sdk::ceil_div(elements_per_task, norm.views[x].extent(-1)),
                        [&](int64_t first, int64_t end, int /*worker*/) {
                          Rows<Codec> rows(norm, call.option(0).real, may_stream);
-                         for (int64_t row = first; row < end; ++row) {
-                           rows.normalize(walk[row], ahead);
-                         }
+                         walk.runs(first, end, [&](const auto& at, int64_t count) {
+                           rows.normalize(at, walk.steps(), count, ahead);
+                         });
                          if (may_stream) {
                            finish_streaming();
                          }
                        });
 }
 
-void normalize(const Call& call, const Norm& norm) {
+/// Whether it is quicker to copy x into the result, and to work there, than to gather it in each
+/// pass.
+bool is_best_copied(const Norm& norm) {
+  const View result = norm.views[out];
+  return std::abs(norm.views[x].stride(-1)) > 1 && result.stride(-1) == 1 &&
+         norm.views[x].dtype() == result.dtype() &&
+         std::none_of(&norm.views[weight], &norm.views[out], [&](View view) {
+           return view && view.at(view.offset()) == result.at(result.offset());
+         });
+}
+
+void normalize(const Call& call, Norm norm) {
+  if (is_best_copied(norm)) {
+    convert_view(call, norm.views[x], call.result());
+    norm.views[x] = call.result();
+  }
   const Dtype dtype = call.result().dtype();
   const bool is_shared = std::ranges::all_of(
       norm.views, [&](View view) { return !view || as_vector_float(view.dtype()) == dtype; });

@@ -1,6 +1,6 @@
 // The rows of linear, matmul and moe_linear, and the packing that they like.
 #include "tuned/product/experts.hpp"
-#include "tuned/simd/target.hpp"
+#include "tuned/simd/direct_products.hpp"
 
 namespace tensoryard::cpu::TY_ISA {
 namespace {
@@ -33,17 +33,40 @@ ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   return tools;
 }
 
+/// Gives use(product, problem) if a direct product suits the call, and otherwise driven().
+auto directly_or(const Call& call, ProductOp op, auto use, auto driven) {
+  if (const View w = call.operand(1); !w.is_packed() && !is_quantized(w.dtype())) {
+    const Problem problem(call, op, {});
+    for (const auto find : {vector_product_for, small_product_for}) {
+      if (const DirectProduct product = find(problem)) {
+        return use(product, problem);
+      }
+    }
+  }
+  return driven();
+}
+
 template <ProductOp Op, bool HasBf16Dot>
 sdk::Kernel row(const sdk::Rule& weights) {
-  return {
-      .op = Op == ProductOp::linear ? "linear" : "matmul",
-      .operands = {stageable_floats(), weights, stageable_floats()},
-      .result = vector_floats(),
-      .options = "precision",
-      .prepare =
-          [](const Call& call) { return prepare_product(call, Op, tools_for(call, HasBf16Dot)); },
-      .run = [](const Call& call) { run_product(call, Op, tools_for(call, HasBf16Dot)); },
-      .variant = weights.packing != nullptr ? "packed" : nullptr};
+  return {.op = Op == ProductOp::linear ? "linear" : "matmul",
+          .operands = {stageable_floats(), weights, stageable_floats()},
+          .result = vector_floats(),
+          .options = "precision",
+          .prepare =
+              [](const Call& call) {
+                return directly_or(
+                    call, Op,
+                    [](DirectProduct, const Problem&) { return std::optional<int64_t>(0); },
+                    [&] { return prepare_product(call, Op, tools_for(call, HasBf16Dot)); });
+              },
+          .run =
+              [](const Call& call) {
+                directly_or(
+                    call, Op,
+                    [&](DirectProduct product, const Problem& problem) { product(call, problem); },
+                    [&] { run_product(call, Op, tools_for(call, HasBf16Dot)); });
+              },
+          .variant = weights.packing != nullptr ? "packed" : nullptr};
 }
 
 template <bool HasBf16Dot>

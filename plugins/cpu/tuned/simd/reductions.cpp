@@ -1,8 +1,9 @@
-// Reductions of floats, and softmax. Long reductions are cut into fixed segments, whose partial
+// Reductions of floats. Long reductions are cut into fixed segments, whose partial
 // results are joined in order, so the answer does not depend on the number of threads.
+#include <ranges>
 #include <tensoryard/sdk/reduction.hpp>
 
-#include "tuned/simd/math.hpp"
+#include "tuned/simd/lines.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
@@ -15,25 +16,55 @@ struct Partial {
   int64_t index;
 };
 
+constexpr int64_t segment_length = 65536;
+
+struct Plan : sdk::Reduction {
+  Plan(const Call& call, bool keeps_order) : sdk::Reduction(of(call)) {
+    if (!keeps_order && inner.axes() > 1) {
+      inner = in_memory_order(call.operand(0));
+    }
+    const int64_t length = inner.count();
+    if (length == 0 || inner.axes() > 1 ||
+        !suits_lanes(length, inner.steps()[0], outer.row_length(), outer.steps()[0])) {
+      segments = std::max<int64_t>(1, sdk::ceil_div(length, segment_length));
+      return;
+    }
+    constexpr int64_t enough_tasks = 8;
+    band = sdk::round_up(
+        sdk::ceil_div(outer.count(), sdk::ceil_div(outer.count(), Stage::capacity)), pair_length);
+    bands = sdk::ceil_div(outer.count(), band);
+    segments = std::clamp(std::min(length * band / (4 * segment_length), length / 256), 1L,
+                          std::max(enough_tasks / bands, 1L));
+  }
+
+  int64_t band = 0;  // lines that are taken together; 0 if each is taken by itself
+  int64_t bands = 0, segments;
+
+ private:
+  /// A walk over all of x, from offset 0.
+  static sdk::Walk<1> in_memory_order(View x) {
+    std::array<std::pair<int64_t, int64_t>, TY_MAX_RANK> axes{};
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      axes[axis] = {x.stride(axis), x.extent(axis)};
+    }
+    std::ranges::sort(axes | std::views::take(x.rank()), std::greater(), [](const auto& axis) {
+      return axis.first == 0 ? INT64_MAX : std::abs(axis.first);
+    });
+    TyTensor sorted = x.raw();
+    sorted.offset = 0;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      std::tie(sorted.strides[axis], sorted.shape[axis]) = axes[axis];
+    }
+    return sdk::walk(sorted);
+  }
+};
+
 HWY_INLINE float total_of(const Strip& strip, int64_t length) {
   Pair sum = both(splat(0));
   for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
     sum = sum + padded<AnyFloat>(AnyFloat::read(strip, index, count), count, 0);
   });
   return sum_of(sum);
-}
-
-/// The greatest of `sign` times the values, or NaN if there is one.
-HWY_INLINE float peak_of(const Strip& strip, int64_t length, float sign) {
-  Pair peak = both(splat(-INFINITY));
-  auto has_nan = hn::IsNaN(peak.a);
-  for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
-    const Pair value =
-        padded<AnyFloat>(AnyFloat::read(strip, index, count) * both(splat(sign)), count, -INFINITY);
-    peak = {hn::Max(peak.a, value.a), hn::Max(peak.b, value.b)};
-    has_nan = hn::Or(has_nan, hn::Or(hn::IsNaN(value.a), hn::IsNaN(value.b)));
-  });
-  return hn::AllFalse(df, has_nan) ? hn::GetLane(hn::MaxOfLanes(df, hn::Max(peak.a, peak.b))) : NAN;
 }
 
 /// The index of the first value that equals `wanted` or is NaN. There must be one.
@@ -56,7 +87,6 @@ struct Reducer {
   static constexpr bool adds = Wanted == Goal::sum || Wanted == Goal::mean;
   static constexpr bool gives_index = Wanted == Goal::argmin || Wanted == Goal::argmax;
   static constexpr float sign = Wanted == Goal::min || Wanted == Goal::argmin ? -1 : 1;
-  static constexpr int64_t segment_length = 65536;
 
   static bool beats(double value, double held) { return !std::isnan(held) && !(value <= held); }
 
@@ -86,134 +116,150 @@ struct Reducer {
     return partial;
   }
 
-  static int64_t segments_of(const sdk::Reduction& shape) {
-    return std::max<int64_t>(1, sdk::ceil_div(shape.inner.count(), segment_length));
-  }
+  /// One line to each lane: `width` lines that are neighbours, from their element `first` to `end`.
+  /// Up to `block` elements are joined in f32.
+  class Band {
+   public:
+    Band(View x, const Plan& plan) : step_(plan.inner.steps()[0]) {
+      stage_.open(x, plan.outer.steps()[0], as_vector_float(x.dtype()), convert);
+    }
+
+    static constexpr int64_t block = 256;
+
+    void reduce(int64_t origin, int64_t width, int64_t first, int64_t end, Partial* partials) {
+      std::fill_n(partials, width, Partial{adds ? 0 : -INFINITY, first});
+      for (; first < end; first += block) {
+        reduce_block(origin + (first * step_), width, std::min(block, end - first));
+        for (int64_t line = 0; line < width; ++line) {
+          join(partials[line],
+               {values_[line], gives_index ? first + static_cast<int>(places_[line]) : 0});
+        }
+      }
+    }
+
+    /// For lines that are one block.
+    void reduce_into(int64_t origin, int64_t width, int64_t length, const Run& out) {
+      reduce_block(origin, width, length);
+      for (int64_t line = 0; Wanted != Goal::sum && !gives_index && line < width; ++line) {
+        values_[line] = adds ? values_[line] / static_cast<float>(length) : values_[line] * sign;
+      }
+      convert(run_of((gives_index ? places_ : values_).data()), out, width);
+    }
+
+   private:
+    HWY_FLATTEN void reduce_block(int64_t origin, int64_t width, int64_t length) {
+      std::fill_n(values_.data(), sdk::round_up(width, pair_length), adds ? 0 : -INFINITY);
+      std::fill_n(places_.data(), gives_index ? sdk::round_up(width, pair_length) : 0, 0);
+      for (int64_t place = 0; place < length; ++place) {
+        const Strip strip = stage_.read(origin + (place * step_), 0, width);
+        const Floats here = splat(static_cast<float>(place));
+        for_pairs(width, [&](int64_t line, auto count) TY_LAMBDA {
+          const Pair value = AnyFloat::read(strip, line, count);
+          take(value.a, here, line);
+          take(value.b, here, line + lanes);
+        });
+      }
+    }
+
+    HWY_INLINE void take(Floats value, Floats place, int64_t line) {
+      const Floats held = load(df, &values_[line]);
+      if constexpr (adds) {
+        store(hn::Add(held, value), df, &values_[line]);
+      } else {
+        value = sign < 0 ? hn::Neg(value) : value;
+        const auto stays = hn::Or(hn::IsNaN(held), hn::Le(value, held));
+        store(hn::IfThenElse(stays, held, value), df, &values_[line]);
+        if constexpr (gives_index) {
+          store(hn::IfThenElse(stays, load(df, &places_[line]), place), df, &places_[line]);
+        }
+      }
+    }
+
+    Stage stage_;
+    alignas(64) std::array<float, Stage::capacity> values_, places_;
+    int64_t step_;
+  };
 
   static std::optional<int64_t> prepare(const Call& call) {
-    const auto shape = sdk::Reduction::of(call);
-    return segments_of(shape) == 1
-               ? 0
-               : shape.outer.count() * segments_of(shape) * int64_t{sizeof(Partial)};
+    const Plan plan(call, gives_index);
+    return plan.segments == 1 ? 0 : plan.outer.count() * plan.segments * int64_t{sizeof(Partial)};
   }
 
-  static void run(const Call& call) {
-    const auto shape = sdk::Reduction::of(call);
+  static void finish(const Call& call, const Plan& plan, int64_t element, const Partial& partial) {
+    const auto count = static_cast<double>(Wanted == Goal::mean ? plan.inner.count() : 1);
+    gives_index ? call.result().write(element, partial.index)
+                : call.result().write(element, partial.value * sign / count);
+  }
+
+  /// These two leave any segments' partial results in `partials`, a segment after another.
+  static void go_along(const Call& call, const Plan& plan, Partial* partials) {
     const View x = call.operand(0);
-    const int64_t length = shape.inner.count();
-    const int64_t segments = segments_of(shape);
-    const auto finish = [&](int64_t output, const Partial& partial) {
-      if (gives_index) {
-        call.result().write(shape.outer[output][1], partial.index);
-      } else {
-        call.result().write(
-            shape.outer[output][1],
-            partial.value * sign / (Wanted == Goal::mean ? static_cast<double>(length) : 1));
-      }
-    };
-    auto* const partials = reinterpret_cast<Partial*>(call.scratch());
+    const int64_t length = plan.inner.count();
     call.parallel_ranges(
-        shape.outer.count() * segments, sdk::ceil_div(segment_length, length + 16),
+        plan.outer.count() * plan.segments, sdk::ceil_div(segment_length, length + 16),
         [&](int64_t first, int64_t end, int /*worker*/) {
           Stage stage;
-          stage.open(x, shape.inner.steps()[0], as_vector_float(x.dtype()), convert);
+          stage.open(x, plan.inner.steps()[0], as_vector_float(x.dtype()), convert);
           for (int64_t task = first; task < end; ++task) {
-            const int64_t start = task % segments * segment_length;
-            const Partial partial = reduce(stage, shape.inner, shape.outer[task / segments][0],
-                                           start, std::min(length, start + segment_length));
-            if (segments == 1) {
-              finish(task, partial);
+            const auto [output, segment] = std::div(task, plan.segments);
+            const auto at = plan.outer[output];
+            const int64_t start = segment * segment_length;
+            const Partial partial =
+                reduce(stage, plan.inner, at[0], start, std::min(length, start + segment_length));
+            if (plan.segments == 1) {
+              finish(call, plan, at[1], partial);
             } else {
-              partials[task] = partial;
+              partials[(segment * plan.outer.count()) + output] = partial;
             }
           }
         });
-    for (int64_t output = 0; segments > 1 && output < shape.outer.count(); ++output) {
-      Partial* const own = partials + (output * segments);
-      std::for_each(own + 1, own + segments, [&](const Partial& later) { join(*own, later); });
-      finish(output, *own);
-    }
-  }
-};
-
-/// The exponentials of a row, up to `kept` of which stay in a buffer between their sum and their
-/// use.
-class Softmax {
- public:
-  Softmax(View x, View out) : width_(x.extent(-1)) {
-    in_.open(x, width_ > 1 ? x.stride(-1) : 1, as_vector_float(x.dtype()), convert);
-    out_.open(out, width_ > 1 ? out.stride(-1) : 1, out.dtype(), convert);
   }
 
-  void row(int64_t source, int64_t target) {
-    float peak = std::numeric_limits<float>::lowest();
-    for_pieces([&](int64_t first, int64_t count) HWY_ATTR {
-      const float found = peak_of(in_.read(source, first, count), count, 1);
-      peak = found <= peak || std::isnan(peak) ? peak : found;
-    });
-    double total = 0;
-    for_pieces(
-        [&](int64_t first, int64_t count) { total += exponentiate(source, first, count, peak); });
-    const auto factor = static_cast<float>(total == 0 ? 0 : 1 / total);
-    for_pieces([&](int64_t first, int64_t length) {
-      if (first >= kept) {
-        exponentiate(source, first, length, peak);
+  static void go_across(const Call& call, const Plan& plan, Partial* partials) {
+    const View out = call.result();
+    const int64_t length = plan.inner.count();
+    const int64_t step = plan.outer.steps()[1];
+    call.parallel_ranges(
+        plan.bands * plan.segments, sdk::ceil_div(elements_per_task, plan.band * length),
+        [&](int64_t first, int64_t end, int /*worker*/) {
+          Band band(call.operand(0), plan);
+          std::array<Partial, Stage::capacity> own;
+          for (int64_t task = first; task < end; ++task) {
+            const int64_t segment = task / plan.bands;
+            int64_t line = task % plan.bands * plan.band;
+            const int64_t last = std::min(line + plan.band, plan.outer.count());
+            plan.outer.runs(line, last, [&](const auto& at, int64_t width) {
+              if (plan.segments > 1) {
+                band.reduce(at[0], width, length * segment / plan.segments,
+                            length * (segment + 1) / plan.segments,
+                            partials + (segment * plan.outer.count()) + line);
+              } else if (length <= Band::block) {
+                band.reduce_into(at[0], width, length, {out.at(at[1]), out.dtype(), step});
+              } else {
+                band.reduce(at[0], width, 0, length, own.data());
+                for (int64_t index = 0; index < width; ++index) {
+                  finish(call, plan, at[1] + (index * step), own[index]);
+                }
+              }
+              line += width;
+            });
+          }
+        });
+  }
+
+  static void run(const Call& call) {
+    const Plan plan(call, gives_index);
+    auto* const partials = reinterpret_cast<Partial*>(call.scratch());
+    (plan.band == 0 ? go_along : go_across)(call, plan, partials);
+    const int64_t outputs = plan.segments > 1 ? plan.outer.count() : 0;
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t segment = 1; segment < plan.segments; ++segment) {
+        join(partials[output], partials[(segment * outputs) + output]);
       }
-      out_.write(target, first, length, false,
-                 [&](const Strip& out) { scale(place_of(first), out, length, factor); });
-    });
-  }
-
- private:
-  static constexpr int64_t kept = 8 * Stage::capacity;
-
-  void for_pieces(auto visit) const {
-    for (int64_t first = 0; first < width_; first += Stage::capacity) {
-      visit(first, std::min(Stage::capacity, width_ - first));
+      finish(call, plan, plan.outer[output][1], partials[output]);
     }
   }
-
-  Strip place_of(int64_t first) {
-    return {run_of(&exponentials_[std::min(first, kept)]).data, f32};
-  }
-
-  HWY_FLATTEN float exponentiate(int64_t source, int64_t first, int64_t length, float peak) {
-    const Strip in = in_.read(source, first, length);
-    const Strip place = place_of(first);
-    Pair sum = both(splat(0));
-    for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
-      const Pair shifted = AnyFloat::read(in, index, count) - both(splat(peak));
-      const Pair value = padded<AnyFloat>({math::exp(shifted.a), math::exp(shifted.b)}, count, 0);
-      F32::write(value, place, index, Whole{});
-      sum = sum + value;
-    });
-    return sum_of(sum);
-  }
-
-  static void scale(Strip in, Strip out, int64_t length, float factor) {
-    for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
-      AnyFloat::write(F32::read(in, index, Whole{}) * both(splat(factor)), out, index, count);
-    });
-  }
-
-  Stage in_, out_;
-  alignas(64) std::array<float, kept + Stage::capacity> exponentials_;
-  int64_t width_;
 };
-
-void softmax(const Call& call) {
-  const auto axis = static_cast<int>(call.option(0).integer);
-  const TyTensor x = call.operand(0).with_last(axis);
-  const TyTensor out = call.result().with_last(axis);
-  const auto rows = sdk::walk(View(x).without_last(), out);
-  call.parallel_ranges(rows.count(), sdk::ceil_div(elements_per_task / 2, View(x).extent(-1)),
-                       [&](int64_t first, int64_t end, int /*worker*/) {
-                         Softmax worker(x, out);
-                         for (int64_t row = first; row < end; ++row) {
-                           worker.row(rows[row][0], rows[row][1]);
-                         }
-                       });
-}
 
 template <Goal Wanted>
 void add_reduction(sdk::Kernels& kernels, const char* op) {
@@ -234,12 +280,6 @@ void add_reductions(sdk::Kernels& kernels) {
   add_reduction<Goal::max>(kernels, "max");
   add_reduction<Goal::argmin>(kernels, "argmin");
   add_reduction<Goal::argmax>(kernels, "argmax");
-  kernels.add({.op = "softmax",
-               .operands = {stageable_floats()},
-               .result = vector_floats(),
-               .options = "axis",
-               .flags = TY_IN_PLACE,
-               .run = softmax});
 }
 
 }  // namespace tensoryard::cpu::TY_ISA

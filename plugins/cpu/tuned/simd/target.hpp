@@ -27,6 +27,9 @@ namespace tensoryard::cpu::TY_ISA {
 namespace hn = hwy::HWY_NAMESPACE;
 
 void convert(const Run& from, const Run& to, int64_t count);
+void convert_sheet(const Sheet& from, const Sheet& to, int64_t rows, int64_t columns);
+/// Casts or decodes a view into a dense one of its shape.
+void convert_view(const Call& call, View from, View to);
 /// Null for a dense dtype.
 Decode decoder_for(Dtype dtype);
 /// Null if there are none for the dtype.
@@ -50,11 +53,13 @@ void add_attention(sdk::Kernels& kernels, bool has_bf16_dot);
 void add_rotation(sdk::Kernels& kernels);
 void add_indexing(sdk::Kernels& kernels);
 void add_movement(sdk::Kernels& kernels);
+void add_arange(sdk::Kernels& kernels);
 void add_quantize(sdk::Kernels& kernels);
 void add_elementwise(sdk::Kernels& kernels);
 void add_modulation(sdk::Kernels& kernels);
 void add_norms(sdk::Kernels& kernels);
 void add_reductions(sdk::Kernels& kernels);
+void add_softmax(sdk::Kernels& kernels);
 void add_cumsum(sdk::Kernels& kernels);
 void add_sorting(sdk::Kernels& kernels);
 

@@ -270,6 +270,16 @@ HWY_INLINE auto with_codec(Dtype shared, auto pick) {
   return shared == bf16 ? pick.template operator()<Bf16>() : pick.template operator()<AnyFloat>();
 }
 
+/// Calls visit.operator()<T>() with the unsigned type of an element's size.
+HWY_INLINE void with_bits(Dtype dtype, auto visit) {
+  switch (info(dtype).block_bytes) {
+    case 1: visit.template operator()<std::uint8_t>(); break;
+    case 2: visit.template operator()<std::uint16_t>(); break;
+    case 4: visit.template operator()<std::uint32_t>(); break;
+    default: visit.template operator()<std::uint64_t>();
+  }
+}
+
 HWY_INLINE Dtype shared_dtype(const Mapping& mapping) {
   bool is_shared = true;
   for (int index = 0; index < 3 && mapping.operands[index]; ++index) {
