@@ -119,5 +119,13 @@ TEST(Huge, ACastPasses32BitsOfElements) {
   EXPECT_EQ(cast_ones[-1].item<float>(), 1);
 }
 
+TEST(Tensor, ARowOfPackedWeightsMovesToAnotherDevice) {
+  const Device other = late_runtime().device("late");
+  const Tensor packed = pack(counting({2, 3}, runtime().cpu()));
+  ASSERT_TRUE(packed.is_packed());
+  EXPECT_THAT(values(packed[1].to(other)), ElementsAre(3, 4, 5));
+  EXPECT_EQ(packed[1][2].to(other).item<float>(), 5);
+}
+
 }  // namespace
 }  // namespace tensoryard::test

@@ -153,7 +153,8 @@ Tensor Tensor::to(const Device& device) const {
   if (device == this->device()) {
     return *this;
   }
-  return is_packed() ? pack(unpacked(*this).to(device)) : moved(*this, Access::state(device));
+  const Tensor plain = moved(unpacked(*this), Access::state(device));
+  return is_packed() && rank() >= 2 ? pack(plain) : plain;  // one row has no packed layout
 }
 
 void Tensor::read(Dtype dtype, void* values) const {
