@@ -58,7 +58,31 @@ TEST(Config, TakesFilesAsPeopleSaveThem) {
       "devices = ' CPU '\r\nlog = 'Error'\r\n");
   EXPECT_THAT(config.devices, ElementsAre("cpu"));
   EXPECT_EQ(config.log, LogLevel::error);
-  EXPECT_ERROR(Config::from_toml("\xff\xfel"), config, "UTF-16");
+  EXPECT_THAT(Config::from_toml("devices = 'CUDA:1, cpu'").devices, ElementsAre("cuda:1", "cpu"));
+  for (const std::string& wide : {std::string("\xff\xfe#\0", 4), std::string("\0#", 2)}) {
+    EXPECT_ERROR(Config::from_toml(wide), config, "UTF-16");
+  }
+  EXPECT_ERROR(Config::from_toml("# caf\xe9"), config, "config:1", "utf-8");
+  EXPECT_ERROR(Config::from_toml("log = 'off'\r\ndevices = “cpu”\r\n"), config, "config:2",
+               "in: devices = “cpu”");
+}
+
+TEST(Config, RefusesADeviceWhereOnlyAPluginHasAnEffect) {
+  for (const char* const toml :
+       {"disable = 'cuda:1'", "[backend.'cuda:1']", "route = {backend = 'cuda:1'}"}) {
+    EXPECT_ERROR(with_small_plugins(toml), config, "app.toml:1", "a plugin, such as 'cuda'");
+  }
+}
+
+TEST(Config, RefusesNestingThatWouldOverflowTheStack) {
+  std::string key = "a";
+  while (key.size() < 800'000) {
+    key += ".a";
+  }
+  EXPECT_ERROR(Config::from_toml(key + " = 1"), config, "2048 dots");
+  EXPECT_ERROR(Config::from_toml(key.substr(0, 4097) + " = 1"), config, "unknown key 'a'");
+  EXPECT_ERROR(Config::from_toml("a = " + std::string(800'000, '[')), config, "nested");
+  EXPECT_ERROR(Config::from_toml(std::string((1 << 20) + 1, ' ')), config, "1 MiB");
 }
 
 TEST(Config, NamesTheLineAndTheNearestRightName) {

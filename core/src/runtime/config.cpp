@@ -21,6 +21,8 @@ using Names = std::vector<std::string_view>;
 
 constexpr int most_threads = 4096;
 constexpr std::size_t largest_file = 1 << 20;
+constexpr int most_dots =
+    2048;  // toml++ recurses once for each part of a dotted key, with no limit
 
 Names log_levels() { return {"trace", "debug", "info", "warn", "error", "off"}; }
 
@@ -129,16 +131,23 @@ class Reader {
     return choose<Enum>(origin(node.source()), what, text(node, what), known);
   }
 
-  std::string name_at(const toml::node& node, std::string_view key) {
-    std::string name = normalized(text(node, key));
+  std::string noted(std::string_view given, const toml::node& node, std::string_view key) {
+    std::string name = normalized(given);
     config_.origins[fmt::format("{}.{}", key, name)] = origin(node.source());
     return name;
   }
 
+  std::string name_at(const toml::node& node, std::string_view key) {
+    return noted(text(node, key), node, key);
+  }
+
+  /// One string may hold several, as TENSORYARD_DEVICE does.
   std::vector<std::string> names(const toml::table& file, std::string_view key) {
     std::vector<std::string> all;
     for (const toml::node* item : items(file.get(key))) {
-      all.push_back(name_at(*item, key));
+      for (const std::string& name : split(text(*item, key), ", ")) {
+        all.push_back(noted(name, *item, key));
+      }
     }
     return all;
   }
@@ -185,6 +194,27 @@ class Reader {
   Config config_;
 };
 
+/// With an index, such an entry would pass for a device's name, and then match no plugin.
+void check_plugin_names(const Config& config) {
+  const auto check = [&](std::string_view key, const std::string& name) {
+    if (const std::size_t colon = name.find(':'); colon != std::string::npos) {
+      fail(ErrorCode::config, "{}: {} takes a plugin, such as '{}'; '{}' is one of its devices",
+           origin_of(config, fmt::format("{}.{}", key, name)), key, name.substr(0, colon), name);
+    }
+  };
+  std::ranges::for_each(config.disable, std::bind_front(check, "disable"));
+  std::ranges::for_each(config.backend | std::views::keys, std::bind_front(check, "backend"));
+  std::ranges::for_each(config.routes, std::bind_front(check, "route"), &Route::backend);
+}
+
+/// The start of a line, counted from 1.
+std::string_view line_of(std::string_view text, std::size_t number) {
+  for (; number > 1; --number) {
+    text.remove_prefix(text.find('\n') + 1);
+  }
+  return text.substr(0, std::min<std::size_t>(text.find_first_of("\r\n"), 100));
+}
+
 }  // namespace
 
 std::string normalized(std::string_view name) {
@@ -215,6 +245,7 @@ Config settled(Config config) {
     fail(ErrorCode::config, "threads is {}; it must be from 1 to {}, or 0 for the default",
          config.threads, most_threads);
   }
+  check_plugin_names(config);
   config.threads = config.threads != 0 ? config.threads : default_thread_count();
   return config;
 }
@@ -225,14 +256,23 @@ using namespace internal;
 
 Config Config::from_toml(std::string_view text, const fs::path& path) {
   Reader reader(path);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    fail(ErrorCode::config, "{}: it is saved as UTF-16; TOML must be UTF-8", path.string());
+  if (text.size() > largest_file) {
+    fail(ErrorCode::config, "{}: a config file is at most 1 MiB", path.string());
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    fail(ErrorCode::config, "{}: it has zero bytes, as if saved as UTF-16; TOML must be UTF-8",
+         path.string());
+  }
+  if (std::ranges::count(text, '.') > most_dots) {
+    fail(ErrorCode::config, "{}: it has more than {} dots, so its keys could nest too deeply",
+         path.string(), most_dots);
   }
   try {
     const toml::table file = toml::parse(text);
     return std::move(reader).read(file);
   } catch (const toml::parse_error& error) {
-    fail(ErrorCode::config, "{}: {}", Reader(path).origin(error.source()), error.description());
+    fail(ErrorCode::config, "{}: {}, in: {}", Reader(path).origin(error.source()),
+         error.description(), line_of(text, error.source().begin.line));
   }
 }
 
@@ -243,9 +283,6 @@ Config Config::from_file(const fs::path& path) {
     fail(ErrorCode::config, "{}: {}", path.string(), std::generic_category().message(errno));
   }
   text.resize(file.gcount());
-  if (text.size() > largest_file) {
-    fail(ErrorCode::config, "{}: a config file is at most 1 MiB", path.string());
-  }
   return from_toml(text, path);
 }
 
