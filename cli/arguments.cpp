@@ -66,7 +66,7 @@ class TensorMaker {
         }
         return Tensor();
       }
-      return source_.make(*shape, dtype_named(text.substr(0, open)), rows, seed_, device_);
+      return source_.make(*shape, parse_dtype(text.substr(0, open)), rows, seed_, device_);
     });
   }
 
@@ -128,7 +128,8 @@ Arguments::Arguments(const OpInfo& op, const Words& words, Samples& source, cons
   std::vector<Viewed> earlier;
   const auto tensor_value = [&](const std::string& text, const OperandInfo* info) -> Viewed {
     if (text.starts_with('@')) {
-      const std::int64_t position = parse_scalar(text.substr(1)).value_or(-1).value().integer;
+      const Scalar given = parse_scalar(text.substr(1)).value_or(-1);
+      const std::int64_t position = given.dtype() == i64 ? given.value().integer : -1;
       if (position < 0 || position >= std::ssize(earlier)) {
         refuse(text, "@ must be followed by the position of an earlier tensor, from 0");
       }
@@ -139,7 +140,7 @@ Arguments::Arguments(const OpInfo& op, const Words& words, Samples& source, cons
   for (const std::string& word : words) {
     const auto [name, text] = split_name(word);
     const OperandInfo* const info = operand_info(op, name, operands.size());
-    Value value = option_value(text);
+    Value value = name == "dtype" ? Value(parse_dtype(text)) : option_value(text);
     if ((name.empty() || info != nullptr || name == "out") &&
         !std::holds_alternative<Scalar>(value)) {
       const Viewed& made = earlier.emplace_back(tensor_value(text, info));

@@ -1,5 +1,8 @@
 // The `tensoryard` command: its usage, and its exit status.
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "commands/commands.hpp"
@@ -29,6 +32,14 @@ OUT appears only when it is whole.
 
 )";
 
+/// What reading a mapped file gives once the file has been cut short.
+void report_bus_error(int /*signal*/) {
+  constexpr std::string_view message =
+      "tensoryard: a file was overwritten, or became unreadable, while it was in use\n";
+  std::ignore = write(STDERR_FILENO, message.data(), message.size());
+  _exit(failed);
+}
+
 void describe_commands(CLI::App& app, Request& request) {
   const auto add = [&](const char* name, const char* summary, void (*action)(const Request&),
                        const std::string& notes, const char* examples) {
@@ -37,7 +48,12 @@ void describe_commands(CLI::App& app, Request& request) {
     command->add_option("--device", request.device, "The device to use, such as cpu or cuda:1");
     command->add_option("--config", request.config, "A config file, in place of TENSORYARD_CONFIG");
     command->add_flag("--json", request.as_json, "Print JSON");
-    command->callback([&request, action] { action(request); });
+    command->callback([&request, action] {
+      if (action != check) {  // which opens no file, and reports a plugin's crashes itself
+        std::ignore = std::signal(SIGBUS, report_bus_error);
+      }
+      action(request);
+    });
     return command;
   };
   const auto add_call = [&](const char* name, const char* summary, void (*action)(const Request&),
@@ -112,6 +128,9 @@ int run_command_line(int argc, char** argv) {
   CLI::App app("Runs tensor ops on backends that are loaded at run time.", "tensoryard");
   app.set_version_flag("--version", TY_VERSION);
   app.require_subcommand(1);
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return "tensoryard: " + printable(error.what()) + "; see --help\n";
+  });
   app.footer(
       "Examples:\n  tensoryard devices\n  tensoryard run softmax 'f32[2,4]'\n  tensoryard run "
       "--help\n\n"
@@ -137,7 +156,7 @@ int main(int argc, char** argv) {
   try {
     return cli::run_command_line(argc, argv);
   } catch (const std::exception& exception) {
-    std::cerr << "tensoryard: " << exception.what() << '\n';
+    std::cerr << "tensoryard: " << printable(exception.what()) << '\n';
     const auto* const error = dynamic_cast<const Error*>(&exception);
     return error != nullptr && error->code() == ErrorCode::argument ? cli::wrong_usage
                                                                     : cli::failed;

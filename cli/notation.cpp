@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
@@ -92,6 +93,10 @@ std::optional<Shape> parse_shape(std::string_view text) {
     shape.push_back(*extent);
   }
   return shape;
+}
+
+Dtype parse_dtype(std::string_view text) {
+  return dtype_named(boost::to_lower_copy(std::string(text)));
 }
 
 std::optional<std::string_view> last_suffix(std::string_view text) {

@@ -17,6 +17,9 @@ std::optional<Scalar> parse_scalar(std::string_view text);
 /// "[2,3]".
 std::optional<Shape> parse_shape(std::string_view text);
 
+/// "q4_k", or "Q4_K" as llama.cpp writes it. It suggests the nearest name if there is no such one.
+Dtype parse_dtype(std::string_view text);
+
 /// The last of the suffixes ".T", ".packed", ".broadcast[...]" and "[...]", if the text ends in
 /// one.
 std::optional<std::string_view> last_suffix(std::string_view text);

@@ -15,7 +15,7 @@ std::int64_t size_as(Dtype dtype, const Shape& shape) {
 std::vector<Conversion> convert_with_progress(const Request& request) {
   ProgressBar bar;
   const ConvertOptions options{
-      .dtype = request.dtype.empty() ? std::nullopt : std::optional(dtype_named(request.dtype)),
+      .dtype = request.dtype.empty() ? std::nullopt : std::optional(parse_dtype(request.dtype)),
       .keep = request.keep,
       .progress = std::bind_front(&ProgressBar::show, &bar)};
   return tensoryard::convert(request.runtime().open(request.subject), request.out, options);

@@ -20,6 +20,19 @@ TEST_F(Cli, RunSavesItsResult) {
   EXPECT_EQ(to_string(runtime().open(folder / "q.gguf").at("out")), "q8_0[2,64]");
 }
 
+TEST_F(Cli, DtypesMayBeInCapitals) {
+  EXPECT_EQ(run("run quantize 'BF16[2,64]' dtype=Q8_0 --out q.gguf"), 0) << err;
+  EXPECT_EQ(json_of("convert q.gguf r.gguf --dtype Q4_0")["tensors"][0]["to"], "q4_0");
+}
+
+TEST_F(Cli, WrongWordsComeBackAsText) {
+  for (const std::string start : {"devices ", "run ", "run relu ", "inspect ", "ops --device "}) {
+    EXPECT_NE(run(start + "'{}\x1b[2J\n\xff'"), 0);
+    EXPECT_THAT(err, HasSubstr(R"({}\x1b[2J\x0a\xff)")) << start;
+    EXPECT_EQ(std::ranges::count(err, '\n'), 1);
+  }
+}
+
 TEST_F(Cli, RunPrintsAndSavesBothOfTwoResults) {
   save(folder / "in.gguf", {{"x", tensor({5, 7, 6}, {3})}});
   EXPECT_EQ(run("run topk in.gguf:x k=2"), 0) << err;
@@ -84,14 +97,75 @@ TEST_F(Cli, ConvertDrawsItsProgressOnATerminalAndWipesIt) {
                                     testing::EndsWith("\r\x1b[K")));
 }
 
-TEST_F(Cli, ConvertLeavesTheOldFileIfItRunsOutOfSpaceOrIsKilled) {
+TEST_F(Cli, ALimitOnFileSizesIsAnErrorThatLeavesTheOldFile) {
   save(folder / "in.gguf", {{"w", normal({64, 64})}});
   std::ignore = folder.write("out.gguf", "old");
-  EXPECT_EQ(run("convert in.gguf out.gguf", R"(sh -c 'trap "" XFSZ; ulimit -f 4; "$@"' sh)"), 1);
-  EXPECT_THAT(err, HasSubstr("out.gguf: cannot write"));
-  EXPECT_EQ(run("convert in.gguf out.gguf", R"(sh -c 'ulimit -c 0; ulimit -f 4; "$@"; exit' sh)"),
-            128 + SIGXFSZ);
-  EXPECT_EQ(folder.read("out.gguf"), "old");
+  for (const char* const command :
+       {"convert in.gguf out.gguf", "run neg in.gguf:w --out out.gguf"}) {
+    EXPECT_EQ(run(command, R"(sh -c 'ulimit -f 4; "$@"' sh)"), 1);
+    EXPECT_THAT(err, HasSubstr("out.gguf: cannot write"));
+    EXPECT_EQ(folder.read("out.gguf"), "old");
+  }
+}
+
+TEST_F(Cli, RunMaySaveOverItsOwnOperand) {
+  save(folder / "x.gguf", {{"out", counting({2})}});
+  EXPECT_EQ(run("run add x.gguf:out 1 --out x.gguf"), 0) << err;
+  EXPECT_THAT(values(runtime().open(folder / "x.gguf").at("out")), ElementsAre(1, 2));
+}
+
+/// Bytes as they lie in a header.
+template <class... Numbers>
+std::string stored(Numbers... numbers) {
+  return (std::string(reinterpret_cast<const char*>(&numbers), sizeof numbers) + ...);
+}
+
+std::string repeated(int times, const auto& piece) {
+  std::string all;
+  for (int index = 0; index < times; ++index) {
+    all += piece(index);
+  }
+  return all;
+}
+
+TEST_F(Cli, AFilePastALimitIsRefusedInLittleMemory) {
+#ifdef __SANITIZE_ADDRESS__
+  const std::string capped;  // its shadow memory would count
+#else
+  const std::string capped = R"(sh -c 'ulimit -d 262144; "$@"' sh)";
+#endif
+  const auto gguf = [](std::int64_t tensors, std::int64_t keys) {
+    return "GGUF" + stored(3, tensors, keys);
+  };
+  const auto safetensors = [](const std::string& header) { return stored(header.size()) + header; };
+  const std::string key = stored(1L) + "k";
+  constexpr int string = 8;
+  constexpr int array = 9;
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {gguf((1 << 20) + 1, 0), "1048577 tensors"},
+      {gguf(0, (1 << 16) + 1), "65537 metadata keys"},
+      {gguf(0, 1) + stored(1L << 30), "key of 1073741824 bytes"},
+      {gguf(0, 1) + key + stored(string, 1L << 30), "the limit is 268435456 in all"},
+      {gguf(0, 1) + key + stored(array, string, (1L << 24) + 1), "16777217 items"},
+      {gguf(0, 1) + key + stored(array, array, 1L << 24, string, 1L), "16777216 items in all"},
+      {gguf(0, 1) + key + stored(array) + repeated(8, [&](int) { return stored(+array, 1L); }),
+       "more than 8 deep"},
+      {gguf(1, 0) + key + stored(9), "9 axes"},
+      {gguf(1, 0) + key + stored(2, 1L << 40, 1L << 40), "2^58 elements"},
+      {gguf(1, 0) + key + stored(1, -1L, 36), "negative extent"},
+      {stored(100'000'001L) + "{", "the limit is 100000000"},
+      {safetensors(R"({"a":{"x":)" + std::string(1 << 20, '[')), "more than 16 deep"},
+      {safetensors(R"({"a":{"shape":[1,1,1,1,1,1,1,1,1]}})"), "more than 8 axes"},
+      {safetensors("{\"" + std::string(1 << 16, 'k') + "\":"), "key of 65536 bytes"},
+      {safetensors(R"({"__metadata__":{)" +
+                   repeated(65537, [](int n) { return '"' + std::to_string(n) + R"(":"",)"; })),
+       "more than 65536 metadata keys"},
+      {"{" + std::string(1024, ' '), "bytes of JSON; the limit is 100000000"}};
+  for (const auto& [start, reason] : cases) {
+    std::filesystem::resize_file(folder.write("model", start), 2LL << 30);  // with a hole
+    EXPECT_EQ(run("inspect model", capped), 1) << reason;
+    EXPECT_THAT(err, HasSubstr(reason));
+  }
 }
 
 TEST_F(Cli, OpsTellsNativeFromAdaptedAndUnsupported) {
@@ -146,7 +220,7 @@ TEST_F(Cli, ExitStatusTellsFailureFromWrongUsage) {
   EXPECT_THAT(out, HasSubstr("Examples:"));
   for (const char* const wrong :
        {"", "frobnicate", "run ad 1 2", "run relu 'f32[2'", "run relu 'f32[2][1,1]'",
-        "run relu 'f32[2]' k=1", "convert a.gguf"}) {
+        "run relu 'f32[2]' k=1", "run add 'f32[2]' @0.5", "convert a.gguf"}) {
     EXPECT_EQ(run(wrong), 2) << wrong;
   }
   for (const char* const failing : {"run add 'f32[2]' 'f32[3]'", "run relu absent.gguf:w",

@@ -140,6 +140,17 @@ TEST_F(CApi, ReportsErrorsAndLeavesResultsAlone) {
   refused(ty_runtime_new(&options, &other), TY_ERROR_CONFIG, "'threads'");
 }
 
+TEST_F(CApi, CutsALongErrorBetweenCharacters) {
+  for (std::string name : {"", "x"}) {
+    while (name.size() < 3000) {
+      name += "é";
+    }
+    TyDevice* device = nullptr;
+    EXPECT_EQ(ty_device_get(runtime, name.c_str(), &device), TY_ERROR_DEVICE);
+    EXPECT_THAT(ty_last_error(), testing::EndsWith("éé"));
+  }
+}
+
 TEST_F(CApi, BorrowsAndReleasesOnce) {
   Floats memory{1, 2, 3};
   int releases = 0;

@@ -1,4 +1,10 @@
 // Converting models.
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <fstream>
+
 #include "support/support.hpp"
 
 namespace tensoryard::test {
@@ -180,6 +186,9 @@ TEST_F(Convert, RefusesWrongRequestsAndWritesNothing) {
                "write a .gguf");
   EXPECT_ERROR(convert(file, folder / "out.safetensors", {.keep = {"v"}}), argument, "matches 'v'");
   EXPECT_ERROR(convert(file, folder / "./in.safetensors"), argument, "would replace the source");
+  fs::create_hard_link(folder / "in.safetensors", folder / "twin.safetensors");
+  EXPECT_ERROR(convert(file, folder / "twin.safetensors"), argument, "would replace the source");
+  fs::remove(folder / "twin.safetensors");
   fs::create_directory(folder / "out.safetensors");
   EXPECT_ERROR(convert(file, folder / "out.safetensors"), file, "directory");
   EXPECT_EQ(files(), 2);
@@ -195,6 +204,40 @@ TEST_F(Convert, TheOldFileStaysUntilTheNewOneIsWhole) {
                std::range_error);
   EXPECT_EQ(folder.read("out.gguf"), "old");
   EXPECT_EQ(files(), 2);
+}
+
+TEST_F(Convert, AKillOrAFailedWritePartWayLeavesTheOldFileAndNoOther) {
+  const File file = source("in.gguf", {{"a", counting({64})}, {"b", counting({64})}});
+  const fs::path out = folder.write("out.gguf", "old");
+  const auto status_after = [&](void (*mishap)()) {
+    const pid_t child = fork();
+    if (child == 0) {
+      const ConvertOptions options{.progress = [&](std::int64_t, std::int64_t) { mishap(); }};
+      _exit(fails([&] { convert(file, out, options); }, ErrorCode::file, {"cannot write"}) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status;
+  };
+  EXPECT_EQ(status_after([] { std::ignore = std::raise(SIGKILL); }), SIGKILL);
+  EXPECT_EQ(status_after([] {
+              const rlimit no_room{};
+              std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+              setrlimit(RLIMIT_FSIZE, &no_room);
+            }),
+            0);
+  EXPECT_EQ(folder.read("out.gguf"), "old");
+  EXPECT_EQ(files(), 2);
+}
+
+TEST_F(Convert, ASourceThatIsWrittenToMeanwhileIsAnError) {
+  const File file = source("in.safetensors", {{"w", full({(1 << 21) + 1}, 1, u8)}});
+  const auto spoil = [&](std::int64_t, std::int64_t) {
+    std::ofstream(folder / "in.safetensors", std::ios::app) << "more";
+  };
+  EXPECT_ERROR(convert(file, folder / "out.safetensors", {.progress = spoil}), file,
+               "in.safetensors has been written to");
+  EXPECT_EQ(files(), 1);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // GGUF and safetensors.
+#include <sys/stat.h>
+
 #include <random>
 
 #include "support/support.hpp"
@@ -92,6 +94,65 @@ TEST_F(Files, ATensorOutlivesItsFileAndASaveOverIt) {
   EXPECT_EQ(values(kept), values(counting({64})));
 }
 
+TEST_F(Files, OneThatIsWrittenToInPlaceLendsNoMoreTensors) {
+  const std::string bytes = good(".gguf");
+  const File replaced = open(bytes, "replaced.gguf");
+  save(folder / "replaced.gguf", {});
+  const File removed = open(bytes, "removed");
+  std::filesystem::remove(folder / "removed");
+  for (const File& file : {replaced, removed}) {
+    EXPECT_EQ(values(file.at("second")), values(counting({64})));
+  }
+  const File cut = open(bytes, "cut");
+  std::filesystem::resize_file(folder / "cut", 0);
+  EXPECT_ERROR(cut.at("second"), file, "cut has been written to");
+}
+
+TEST_F(Files, SavingToALinkLeavesItsTargetAlone) {
+  const std::string before = good(".gguf");
+  std::filesystem::create_symlink(folder / "good.gguf", folder / "link.gguf");
+  save(folder / "link.gguf", {});
+  EXPECT_EQ(folder.read("good.gguf"), before);
+  EXPECT_THAT(runtime().open(folder / "link.gguf").entries(), testing::IsEmpty());
+}
+
+TEST_F(Files, WhatCouldNotBeReadBackAsItIsIsRefusedBeforeAnythingIsWritten) {
+  const Runtime with_sign(
+      Config{.disable = {"cuda", "vulkan"}, .plugin_paths = {TY_TEST_PLUGINS "/sign"}});
+  const Tensor coded = from_codes(full({1, 32}, 1, i8), full({}, 1));
+  const Tensor added = empty({1, 32}, dtype_named("sign1"), with_sign.cpu());
+  const Tensor vast = full({}, 0, f64).broadcast_to({1LL << 58});
+  for (const std::filesystem::path& path : {folder / "m.gguf", folder / "m.safetensors"}) {
+    EXPECT_ERROR(save(path, {{"a", counting({1})}, {"w", coded}}), dtype, "'w' is q8_z[1,32]",
+                 "neither GGUF nor safetensors", "dequantize");
+    EXPECT_ERROR(save(path, {{"w", added}}), dtype, "'w' is sign1[1,32]", "neither");
+    EXPECT_ERROR(save(path, {{std::string(65536, 'n'), counting({1})}}), file, "limit is 65535");
+    EXPECT_ERROR(save(path, {{"a", vast}, {"b", vast}, {"c", vast}, {"d", vast}}), file, "2^61");
+    EXPECT_ERROR(save(path.string() + '\0' + ".gguf", {}), argument, "zero byte");
+  }
+  const Tensor no_blocks = ones({1, 32}, q8_0).slice(0, {.stop = 0}).slice(1, {.stop = 5});
+  EXPECT_ERROR(save(folder / "m.gguf", {{"w", no_blocks}}), file, "'w'", "rows of 5");
+  EXPECT_ERROR(save(folder / "m.safetensors", {{"a\xff", counting({1})}}), argument, "'a\\xff'",
+               "not UTF-8");
+  EXPECT_ERROR(save(folder / "m.safetensors", {}, {{"words", {std::vector<std::string>{"\xc3"}}}}),
+               argument, "'words'", "not UTF-8");
+  EXPECT_TRUE(std::filesystem::is_empty(folder / ""));
+}
+
+TEST_F(Files, NamesAndMetadataStayText) {
+  const std::string name =
+      "{} {0} %s\"\\\n\x1b[2J\u009b\u202e";  // NOLINT(misc-misleading-bidirectional)
+  const std::string shown = R"({} {0} %s"\\x0a\x1b[2J\xc2\x9b\xe2\x80\xae)";
+  for (const std::filesystem::path& path : {folder / "{}.gguf", folder / "{}.safetensors"}) {
+    save(path, {{name, counting({2})}}, {{name, {name}}});
+    const File file = runtime().open(path);
+    EXPECT_THAT(values(file.at(name)), ElementsAre(0, 1));
+    EXPECT_EQ(file.get<std::string>(name), name);
+    EXPECT_ERROR(file.at("other"), file, "{}.", shown);
+    EXPECT_ERROR(file.get<int>(name), file, shown);
+  }
+}
+
 TEST_F(Files, TheContentDecidesTheFormat) {
   EXPECT_EQ(open(good(".gguf"), "MODEL.GGUF").format(), FileFormat::gguf);
   EXPECT_EQ(open(good(".safetensors"), "my modèle: v2.gguf").format(), FileFormat::safetensors);
@@ -107,7 +168,15 @@ TEST_F(Files, WhatIsNoModelIsNamed) {
     EXPECT_ERROR(open("", name), file, "empty");
     EXPECT_ERROR(open("PK\x03\x04 archive/data.pkl", name), file, "PyTorch pickle");
     EXPECT_ERROR(open("\x80\x02\x8a\x0al", name), file, "PyTorch pickle");
+    EXPECT_ERROR(open("\x1f\x8b\x08", name), file, "gzip");
+    EXPECT_ERROR(open("Entry not found", name), file, "starts with 'Entry not found'");
+    EXPECT_ERROR(open("tjgg\x03", name), file, "old GGML");
+    EXPECT_ERROR(open(std::string("\xff\xfe{\0}\0", 6), name), file, "UTF-16");
+    EXPECT_ERROR(open(std::string(5000, '\0'), name), file, "nothing but zeros");
   }
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  EXPECT_ERROR(runtime().open(folder / "pipe"), file, "a pipe");
+  EXPECT_ERROR(runtime().open((folder / "model.gguf").string() + '\0'), argument, "zero byte");
   EXPECT_ERROR(runtime().open(folder / "absent"), file, "absent", "No such file");
   EXPECT_ERROR(runtime().open(folder / ""), file, "directory");
 }
@@ -150,8 +219,26 @@ TEST_F(Files, SafetensorsMayBeUnalignedButNotInconsistent) {
   EXPECT_ERROR(
       open(safetensors(R"({"a\u001b":{"dtype":"F32","shape":[-1],"data_offsets":[0,8]}})", 8)),
       file, "'a\\x1b'");
-  EXPECT_ERROR(open(safetensors(R"({"a":)" + std::string(100000, '['), 0)), file, "nesting");
   EXPECT_ERROR(open(safetensors(R"({"a":)", 0)), file, "not valid JSON");
+}
+
+TEST_F(Files, ASafetensorsHeaderMayHaveMoreButNoFieldTwice) {
+  const File file = open(safetensors(
+      R"( {"__metadata__":null, "a":{"data_offsets":[0,1],"x":[{"shape":[]}],"shape":[],"dtype":"U8"}})",
+      1));
+  EXPECT_EQ(to_string(file.at("a")), "u8[]");
+  EXPECT_EQ(open(safetensors(R"({"__metadata__":{"n":3,"r":-0.50,"b":true}})", 0)).metadata(),
+            (Metadata{{"n", {"3"}}, {"r", {"-0.50"}}, {"b", {"true"}}}));
+  EXPECT_ERROR(open(safetensors(R"({"__metadata__":{"k":{}}})", 0)), file, "'k'", "only text");
+  for (const std::string fields :
+       {"1", "[]", "{}", R"({"dtype":"U8","shape":[1],"shape":[1],"data_offsets":[0,1]})",
+        R"({"dtype":["U8"],"shape":[1],"data_offsets":[0,1]})",
+        R"({"dtype":"U8","shape":{"n":1},"data_offsets":[0,1]})",
+        R"({"dtype":"U8","shape":[[1]],"data_offsets":[0,1]})",
+        R"({"dtype":"U8","shape":[1],"data_offsets":[0,1,0,1]})",
+        R"({"dtype":"F4","shape":[1099511627776,1099511627776],"data_offsets":[0,1]})"}) {
+    EXPECT_ERROR(open(safetensors(R"({"a":)" + fields + "}", 1)), file, "tensor 'a'") << fields;
+  }
 }
 
 TEST_F(Files, ACorruptHeaderOpensOrIsAnErrorOfOurs) {

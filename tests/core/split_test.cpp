@@ -59,6 +59,12 @@ TEST_F(Split, OpensWholeFromAnyPartOrFromTheIndex) {
   expect_whole(second_shard);
 }
 
+TEST_F(Split, AnIndexMayBeSavedAsOnWindows) {
+  std::ignore = folder.write(index_name, "\xef\xbb\xbf\r\n" + folder.read(index_name) + "\r\n");
+  expect_whole(index_name);
+  expect_whole(second_shard);
+}
+
 TEST_F(Split, ConvertJoinsThePartsButReplacesNone) {
   convert(open(first_part), folder / "whole.gguf");
   EXPECT_EQ(open("whole.gguf").entries().size(), 2U);

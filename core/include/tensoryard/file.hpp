@@ -77,6 +77,8 @@ class TY_API File {
   [[nodiscard]] const std::vector<FileEntry>& entries() const;
   [[nodiscard]] bool contains(std::string_view name) const;
   [[nodiscard]] Tensor at(std::string_view name) const;
+  /// Throws if a part has been written to in place since it was opened, as `at` does for its own.
+  void check_unchanged() const;
 
   /// The metadata value `key`, which must be there and fit a T.
   template <class T>
@@ -124,7 +126,7 @@ struct Conversion {
 };
 
 /// Writes all of `source` to another file as `save` does, a few megabytes at a time, on the host.
-/// docs/cli.md gives the rules.
+/// docs/files.md gives the rules.
 TY_API std::vector<Conversion> convert(const File& source, const std::filesystem::path& path,
                                        const ConvertOptions& options = {});
 

@@ -13,8 +13,12 @@ struct WorkFailed : std::exception {
 
 thread_local std::array<char, 2048> last_error;
 
-TyCode report(TyCode code, const char* text) noexcept {
-  std::snprintf(last_error.data(), last_error.size(), "%s", text);
+TyCode report(TyCode code, std::string_view text) noexcept {
+  std::size_t length = std::min(text.size(), last_error.size() - 1);
+  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) {
+    --length;  // to the start of the character that would be cut
+  }
+  *std::copy_n(text.begin(), length, last_error.begin()) = '\0';
   return code;
 }
 

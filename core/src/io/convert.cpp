@@ -97,6 +97,9 @@ void follow(const Recipe& recipe, const File& source, const fs::path& path,
                                    [&] { return converted(piece, dtypes.at(name)); }));
                  evict_mapped_pages(piece);
                  done += byte_size(piece.dtype(), piece.count());
+                 if (done == total) {
+                   source.check_unchanged();
+                 }
                  if (options.progress) {
                    options.progress(done, total);
                  }

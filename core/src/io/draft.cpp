@@ -1,6 +1,7 @@
 #include "io/draft.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,8 +25,16 @@ void check(bool succeeded) {
 Draft::Draft(std::filesystem::path target, std::int64_t size) : target_(std::move(target)) {
   const std::filesystem::path folder = target_.has_parent_path() ? target_.parent_path() : ".";
   own_name_ = folder / fmt::format(".tensoryard-{:08x}.partial", std::random_device()());
+  check_path(target_);
+  // Past this limit, the system would end the process with a signal.
+  if (rlimit limit{};
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && std::cmp_greater(size, limit.rlim_cur)) {
+    fail(ErrorCode::file, "cannot write its {} bytes: the process's limit on a file's size is {}",
+         size, limit.rlim_cur);
+  }
   struct stat old{};
   const bool replaces = stat(target_.c_str(), &old) == 0;
+  check(replaces || errno != ENAMETOOLONG);
   if (replaces && !S_ISREG(old.st_mode)) {
     fail(ErrorCode::file, "cannot replace it: it is a directory, or another special file");
   }

@@ -20,12 +20,17 @@ struct File::State {
       header.metadata.merge(own.metadata);
       for (FileEntry& entry : own.entries) {
         entry.part = index;
-        header.entries.push_back(std::move(entry));
+      }
+      if (index == 0) {
+        header.entries = std::move(own.entries);
+      } else {
+        std::ranges::move(own.entries, std::back_inserter(header.entries));
       }
     }
     for (const char* const key : {split_number_key, split_count_key, split_tensors_key}) {
       header.metadata.erase(key);
     }
+    by_name.reserve(header.entries.size());
     for (const FileEntry& entry : header.entries) {
       if (const auto [known, is_new] = by_name.emplace(entry.name, &entry); !is_new) {
         refuse_twins(*known->second, entry);
@@ -83,6 +88,7 @@ Tensor File::at(std::string_view name) const {
     fail(ErrorCode::dtype, "{}: tensor '{}' is of {}, which is not supported", state_->path, name,
          entry.type);
   }
+  state_->parts[entry.part].check_unchanged();
   const Bytes mapping = state_->parts[entry.part].mapping.bytes();
   const Bytes data = mapping.subspan(entry.bytes != 0 ? entry.offset : 0, entry.bytes);
   const bool is_aligned =
@@ -98,6 +104,8 @@ Tensor File::at(std::string_view name) const {
   storage_of(tensor).read_only = true;
   return tensor;
 }
+
+void File::check_unchanged() const { std::ranges::for_each(state_->parts, &Part::check_unchanged); }
 
 const MetadataValue& File::find(std::string_view key) const {
   return state_->look_up(metadata(), "metadata key", key);

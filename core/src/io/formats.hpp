@@ -20,17 +20,37 @@ struct Header {
   std::vector<FileEntry> entries;
 };
 
-/// A header to write, from entries that have a dtype and their size. Each tensor's data follows in
-/// order, padded to a multiple of `alignment`.
+/// A header to write, from entries that have their size and a dtype that some format holds. Each
+/// tensor's data follows in order, padded to a multiple of `alignment`.
 struct EncodedHeader {
   std::string bytes;
   std::int64_t alignment;
 };
 
-// Limits far above any real file's, so that a corrupt header is refused at once.
+// Limits far above any real file's, so that a corrupt header is refused at once. docs/files.md
+// lists them.
 inline constexpr std::int64_t most_tensors = 1 << 20;
 inline constexpr std::int64_t most_keys = 1 << 16;
-inline constexpr int deepest_nesting = 8;
+inline constexpr std::int64_t most_items = 1 << 24;  // in all of a header's arrays, or in its JSON
+inline constexpr std::uint64_t longest_name = (1 << 16) - 1;  // GGUF's own limit on a key
+inline constexpr std::uint64_t largest_gguf_header = 1 << 28;
+inline constexpr std::uint64_t largest_json = 100'000'000;  // safetensors' own limit
+inline constexpr std::int64_t largest_offset = std::int64_t{1} << 61;
+inline constexpr int deepest_array = 8;
+inline constexpr int deepest_json = 16;
+
+inline void check_name_length(std::uint64_t bytes) {
+  if (bytes > longest_name) {
+    fail(ErrorCode::file, "it has a name or key of {} bytes; the limit is {}", bytes, longest_name);
+  }
+}
+
+/// The system would take the part before a zero byte for the whole path.
+inline void check_path(const std::filesystem::path& path) {
+  if (path.native().find('\0') != std::string::npos) {
+    fail(ErrorCode::argument, "a path cannot hold a zero byte");
+  }
+}
 
 bool looks_like_gguf(Bytes file);
 Header read_gguf(Bytes file);
@@ -47,8 +67,8 @@ using ShardIndex = std::map<std::string, std::string>;
 bool looks_like_index(Bytes file);
 ShardIndex read_index(Bytes file);
 
-/// The size of a tensor that a header describes. Errors name the tensor.
-std::int64_t size_of_entry(const FileEntry& entry, Dtype dtype);
+/// The size of a tensor that a header describes; 0 if its type is unknown. Errors name the tensor.
+std::int64_t size_of_entry(const FileEntry& entry);
 
 /// Puts `context`, such as a path, before the text of any Error that `work` throws.
 auto in_context(std::string_view context, auto work) {
@@ -56,6 +76,8 @@ auto in_context(std::string_view context, auto work) {
     return work();
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", context, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "{}: the host is out of memory", context);
   }
 }
 

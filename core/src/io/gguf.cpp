@@ -57,7 +57,7 @@ std::int64_t alignment_in(const Metadata& metadata) {
 
 class Decoder {
  public:
-  explicit Decoder(Bytes file) : file_(file) {}
+  explicit Decoder(Bytes file) : file_(file.first(std::min(file.size(), largest_gguf_header))) {}
 
   [[nodiscard]] std::int64_t position() const { return static_cast<std::int64_t>(position_); }
 
@@ -74,16 +74,27 @@ class Decoder {
     }
   }
 
+  std::string_view name() {
+    const auto length = next<std::uint64_t>();
+    check_name_length(length);
+    return as_text(take(length));
+  }
+
   MetadataValue value() {
     MetadataValue read;
     with_next_type([&]<class T>() { read = {next<T>()}; });
     return read;
   }
 
+  /// Refuses all that `value` would, and allocates nothing.
+  void skip_value() {
+    with_next_type([&]<class T>() { skip<T>(1, 0); });
+  }
+
   std::uint64_t count(std::uint64_t limit, std::string_view what) {
     const auto given = next<std::uint64_t>();
     if (given > limit) {
-      fail(ErrorCode::file, "its header claims {} {}; at most {} are possible", given, what, limit);
+      fail(ErrorCode::file, "its header claims {} {}; the limit is {}", given, what, limit);
     }
     return given;
   }
@@ -91,12 +102,20 @@ class Decoder {
  private:
   Bytes take(std::uint64_t bytes) {
     if (bytes > file_.size() - position_) {
-      fail(ErrorCode::file,
-           "it ends inside its header: {} more bytes are needed at byte {}, but the file has {}",
-           bytes, position_, file_.size());
+      refuse_to_take(bytes);
     }
     position_ += bytes;
     return file_.subspan(position_ - bytes, bytes);
+  }
+
+  [[noreturn]] void refuse_to_take(std::uint64_t bytes) const {
+    if (bytes > largest_gguf_header - position_) {
+      fail(ErrorCode::file, "its header claims {} more bytes at byte {}; the limit is {} in all",
+           bytes, position_, largest_gguf_header);
+    }
+    fail(ErrorCode::file,
+         "it ends inside its header: {} more bytes are needed at byte {}, but the file has {}",
+         bytes, position_, file_.size());
   }
 
   void with_next_type(auto visit) {
@@ -112,18 +131,41 @@ class Decoder {
     }
   }
 
-  MetadataValue array(int depth) {
-    if (depth > deepest_nesting) {
-      fail(ErrorCode::file, "its metadata nests arrays more than {} deep", deepest_nesting);
+  std::uint64_t array_length(int depth) {
+    if (depth > deepest_array) {
+      fail(ErrorCode::file, "its metadata nests arrays more than {} deep", deepest_array);
     }
+    const std::uint64_t length = count(most_items, "items in an array");
+    items_ += static_cast<std::int64_t>(length);
+    if (items_ > most_items) {
+      fail(ErrorCode::file, "its arrays have more than {} items in all", most_items);
+    }
+    return length;
+  }
+
+  template <class T>
+  void skip(std::uint64_t values, int depth) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      take(values * sizeof(T));
+    } else {
+      for (; values > 0; --values) {
+        if constexpr (std::is_same_v<T, std::string>) {
+          take(next<std::uint64_t>());
+        } else {
+          with_next_type([&]<class Item>() { skip<Item>(array_length(depth + 1), depth + 1); });
+        }
+      }
+    }
+  }
+
+  MetadataValue array(int depth) {
     MetadataValue read;
     with_next_type([&]<class T>() {
-      constexpr std::uint64_t least_bytes = std::is_arithmetic_v<T> ? sizeof(T) : 8;
-      std::vector<T> items(count(std::min((file_.size() - position_) / least_bytes, items_left_),
-                                 "items in an array"));
-      items_left_ -= items.size();
-      for (auto&& item : items) {
-        item = next<T>(depth);
+      const std::uint64_t length = array_length(depth);
+      std::vector<T> items;
+      items.reserve(length);
+      for (std::uint64_t index = 0; index < length; ++index) {
+        items.push_back(next<T>(depth));
       }
       read = {std::move(items)};
     });
@@ -132,11 +174,11 @@ class Decoder {
 
   Bytes file_;
   std::size_t position_ = 0;
-  std::uint64_t items_left_ = 1 << 24;  // in all arrays together
+  std::int64_t items_ = 0;  // in all arrays so far
 };
 
 FileEntry read_entry(Decoder& decoder) {
-  FileEntry entry{.name = decoder.next<std::string>()};
+  FileEntry entry{.name = std::string(decoder.name())};
   const auto rank = decoder.next<std::uint32_t>();
   if (rank > Shape::max_rank) {
     fail(ErrorCode::file, "tensor '{}' has {} axes; the limit is {}", entry.name, rank,
@@ -148,9 +190,8 @@ FileEntry read_entry(Decoder& decoder) {
   const auto type = decoder.next<std::uint32_t>();
   entry.dtype = dtype_of_type(type);
   entry.type = entry.dtype ? std::string(name(*entry.dtype)) : fmt::format("GGUF type {}", type);
-  entry.bytes = entry.dtype ? size_of_entry(entry, *entry.dtype) : 0;
-  entry.offset =
-      static_cast<std::int64_t>(decoder.count(std::uint64_t{1} << 61, "bytes before a tensor"));
+  entry.bytes = size_of_entry(entry);
+  entry.offset = static_cast<std::int64_t>(decoder.count(largest_offset, "bytes before a tensor"));
   return entry;
 }
 
@@ -206,15 +247,22 @@ Header read_gguf(Bytes file) {
   }
   const std::uint64_t tensors = decoder.count(most_tensors, "tensors");
   const std::uint64_t keys = decoder.count(most_keys, "metadata keys");
-  Header header;
-  while (header.metadata.size() < keys) {
-    const auto key = decoder.next<std::string>();
-    if (!header.metadata.emplace(key, decoder.value()).second) {
-      fail(ErrorCode::file, "it has the metadata key '{}' twice", key);
-    }
+  // The values take most of the memory, so they are read last, once the header is known to be
+  // whole.
+  Decoder values = decoder;
+  for (std::uint64_t index = 0; index < keys; ++index) {
+    decoder.name();
+    decoder.skip_value();
   }
+  Header header;
   while (header.entries.size() < tensors) {
     header.entries.push_back(read_entry(decoder));
+  }
+  while (header.metadata.size() < keys) {
+    const std::string_view key = values.name();
+    if (!header.metadata.emplace(key, values.value()).second) {
+      fail(ErrorCode::file, "it has the metadata key '{}' twice", key);
+    }
   }
   const std::int64_t data = sdk::round_up(decoder.position(), alignment_in(header.metadata));
   for (FileEntry& entry : header.entries) {
@@ -245,13 +293,7 @@ EncodedHeader encode_gguf(const std::vector<FileEntry>& entries, const Metadata&
   }
   std::int64_t offset = 0;
   for (const FileEntry& entry : entries) {
-    const Dtype dtype = entry.dtype.value_or(boolean);
-    const std::optional<std::uint32_t> type = type_of_dtype(dtype);
-    if (!type && is_quantized(dtype)) {
-      fail(ErrorCode::dtype,
-           "'{}' is {}{}; GGUF has no such format, so save its codes and scales, or dequantize it",
-           entry.name, dtype, entry.shape);
-    }
+    const std::optional<std::uint32_t> type = type_of_dtype(entry.dtype.value_or(boolean));
     if (!type || entry.shape.rank() > most_axes) {
       fail(type ? ErrorCode::shape : ErrorCode::dtype,
            "'{}' is {}{}; GGUF has at most 4 axes, and no bool, u8, u32 or f8_e5m2, so use "

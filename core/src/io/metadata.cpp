@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/formats.hpp"
+#include "io/json.hpp"
 #include "runtime/errors.hpp"
 
 namespace tensoryard {
@@ -108,10 +109,10 @@ MetadataValue from_json(const Json& json, const Json& type) {
   return read;
 }
 
-Json parse(const MetadataValue& text) {
-  return Json::parse(
-      text.as<std::string>().value_or(""),
-      [](int depth, auto /*event*/, const Json&) { return depth <= deepest_nesting + 1; });
+Json parse(const MetadataValue& value) {
+  const std::string text = value.as<std::string>().value_or("");
+  walk_json(text, [](const JsonItem&) {});  // for its limits
+  return Json::parse(text);
 }
 
 /// Nothing if the text is not just what a value of that type would be written as.
@@ -121,6 +122,8 @@ std::optional<MetadataValue> restored(const MetadataValue& text, const Json& typ
     MetadataValue value = from_json(json, type);
     return to_json(value, SIZE_MAX) == json ? std::optional(std::move(value)) : std::nullopt;
   } catch (const Json::exception&) {
+    return std::nullopt;
+  } catch (const Error&) {
     return std::nullopt;
   }
 }
@@ -141,13 +144,11 @@ void record_types(Metadata& metadata) {
 
 void restore_types(Metadata& metadata) {
   const auto record = metadata.extract(types_key);
-  Json types = Json::object();
-  try {
-    types = record ? parse(record.mapped()) : types;
-  } catch (const Json::exception& error) {
-    fail(ErrorCode::file, "the source's metadata '{}' is not valid JSON: {}", types_key,
-         error.what());
+  if (!record) {
+    return;
   }
+  const Json types = in_context(fmt::format("the source's metadata '{}'", types_key),
+                                [&] { return parse(record.mapped()); });
   for (auto& [key, text] : metadata) {
     if (types.contains(key)) {
       std::optional<MetadataValue> value = restored(text, types[key]);

@@ -20,7 +20,10 @@ std::string printable(std::string_view text) {
   for (const char* next = text.begin(); next != text.end();) {
     const char* const first = next;
     const auto point = boost::locale::utf::utf_traits<char>::decode(next, text.end());
-    if (point < 0x20 || (point >= 0x7f && point < 0xa0) || point > 0x10ffff) {
+    // These end a line, or change the direction of what follows.
+    const bool is_layout =
+        (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    if (point < 0x20 || (point >= 0x7f && point < 0xa0) || is_layout || point > 0x10ffff) {
       shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(*first));
       next = first + 1;
     } else {
