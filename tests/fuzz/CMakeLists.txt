@@ -1,0 +1,11 @@
+# In other trees the targets are only listed, for the linter. `./dev fuzz` builds and runs them.
+add_library(fuzz_support OBJECT EXCLUDE_FROM_ALL entry.cpp files.cpp)
+target_link_libraries(fuzz_support PUBLIC tensoryard_check nlohmann_json::nlohmann_json)
+add_custom_target(fuzzers)
+add_dependencies(fuzzers tensoryard_cpu)
+foreach(name gguf safetensors operands c_api)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
