@@ -1,5 +1,7 @@
 // GGUF, versions 2 and 3, little-endian: a header of typed metadata and tensor entries, then
 // aligned data. An entry lists its extents innermost first.
+#include <sys/mman.h>
+
 #include <bit>
 
 #include "io/formats.hpp"
@@ -55,6 +57,14 @@ std::int64_t alignment_in(const Metadata& metadata) {
   return alignment;
 }
 
+/// Page faults would take half the time of reading a large vocabulary.
+void advise_huge_pages(void* first, std::size_t bytes) {
+  constexpr std::size_t huge_page = 2 << 20;
+  if (std::align(huge_page, huge_page, first, bytes) != nullptr) {
+    madvise(first, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+}
+
 class Decoder {
  public:
   explicit Decoder(Bytes file) : file_(file.first(std::min(file.size(), largest_gguf_header))) {}
@@ -64,7 +74,7 @@ class Decoder {
   template <class T>
   T next(int depth = 0) {
     if constexpr (std::is_same_v<T, std::string>) {
-      return std::string(as_text(take(next<std::uint64_t>())));
+      return std::string(text());
     } else if constexpr (std::is_same_v<T, bool>) {
       return next<std::uint8_t>() != 0;
     } else if constexpr (std::is_same_v<T, MetadataValue>) {
@@ -108,6 +118,8 @@ class Decoder {
     return file_.subspan(position_ - bytes, bytes);
   }
 
+  std::string_view text() { return as_text(take(next<std::uint64_t>())); }
+
   [[noreturn]] void refuse_to_take(std::uint64_t bytes) const {
     if (bytes > largest_gguf_header - position_) {
       fail(ErrorCode::file, "its header claims {} more bytes at byte {}; the limit is {} in all",
@@ -150,7 +162,7 @@ class Decoder {
     } else {
       for (; values > 0; --values) {
         if constexpr (std::is_same_v<T, std::string>) {
-          take(next<std::uint64_t>());
+          text();
         } else {
           with_next_type([&]<class Item>() { skip<Item>(array_length(depth + 1), depth + 1); });
         }
@@ -164,8 +176,15 @@ class Decoder {
       const std::uint64_t length = array_length(depth);
       std::vector<T> items;
       items.reserve(length);
+      if constexpr (!std::is_same_v<T, bool>) {
+        advise_huge_pages(items.data(), length * sizeof(T));
+      }
       for (std::uint64_t index = 0; index < length; ++index) {
-        items.push_back(next<T>(depth));
+        if constexpr (std::is_same_v<T, std::string>) {
+          items.emplace_back(text());
+        } else {
+          items.push_back(next<T>(depth));
+        }
       }
       read = {std::move(items)};
     });
