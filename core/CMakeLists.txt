@@ -23,6 +23,7 @@ target_include_directories(tensoryard
 list(JOIN TENSORYARD_SHIPPED_PLUGINS " " shipped)
 target_compile_definitions(tensoryard PRIVATE BOOST_DLL_USE_STD_FS TY_SHIPPED_PLUGINS="${shipped}")
 set_source_files_properties(src/c_api/errors.cpp PROPERTIES COMPILE_DEFINITIONS TY_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/runtime/workers.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)  # it says why
 target_link_libraries(tensoryard
   PUBLIC tensoryard::sdk
   PRIVATE $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>

@@ -89,6 +89,8 @@ configure() {
     fuzz) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DTENSORYARD_VULKAN=OFF -DTENSORYARD_CPU_ISAS= \
       -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
       -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize -fsanitize=fuzzer-no-link -w" "$@" ;;
+    threads) set -- -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=thread" -DTENSORYARD_CPU_ISAS= \
+      -DTENSORYARD_CUDA=OFF -DTENSORYARD_VULKAN=OFF "$@" ;;
     arm) set -- -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
       -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
       -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DTENSORYARD_VULKAN=OFF "$@" ;;

@@ -5,7 +5,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 set(test_plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 add_subdirectory(plugins)
 
-add_library(test_support STATIC support/support.cpp)
+add_library(test_support STATIC support/support.cpp support/tiny_llama.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC TY_TEST_PLUGINS="${test_plugins}")
 target_compile_options(test_support PUBLIC -O1)
@@ -38,16 +38,16 @@ endfunction()
 add_test_program(suite_tests suite/*.cpp ../examples/llama/model.cpp)
 
 # The thread pool's source is built in again, since the library does not export it.
-add_test_program(unit_tests core/*.cpp sdk/*.cpp cli/*.cpp ../core/src/runtime/threads.cpp)
+add_test_program(unit_tests core/*.cpp sdk/*.cpp cli/*.cpp ../core/src/runtime/threads.cpp
+                 ../core/src/runtime/workers.cpp)
 target_include_directories(unit_tests PRIVATE ../core/src)
 target_compile_definitions(unit_tests PRIVATE TY_CLI="$<TARGET_FILE:tensoryard_cli>")
 target_link_libraries(unit_tests PRIVATE TBB::tbb nlohmann_json::nlohmann_json)
 add_dependencies(unit_tests tensoryard_cli)
-add_test(NAME units COMMAND unit_tests --gtest_brief=1 --gtest_filter=-Huge.*)
-add_test(NAME huge COMMAND unit_tests --gtest_filter=Huge.*)
-set_tests_properties(units huge PROPERTIES ENVIRONMENT
+add_test(NAME units COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(units PROPERTIES ENVIRONMENT
                      TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/cpu.toml)
-set_tests_properties(huge PROPERTIES LABELS slow)
+add_subdirectory(stress)
 
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh ${PROJECT_BINARY_DIR}
                               ${test_plugins} "${CMAKE_CXX_FLAGS}")
@@ -71,6 +71,14 @@ endforeach()
 set(late "devices = 'late'\nplugin_paths = '${test_plugins}/late'\n")
 add_device_tests(late "${late}")
 add_device_tests(late_bare "${late}backend.late = {kernels = 'none', streams = false}" ROUNDS 1)
+
+# The suite's cases of 8 GiB, one device at a time.
+file(CONFIGURE OUTPUT configs/late_large.toml CONTENT "${late}backend.late.memory = 10000000000\n")
+foreach(name cpu cpu_reference cpu_avx2 cpu_portable late_large)
+  add_test(NAME huge.${name} COMMAND suite_tests --gtest_also_run_disabled_tests --gtest_filter=*Huge.*)
+  set_tests_properties(huge.${name} PROPERTIES LABELS slow RESOURCE_LOCK memory
+                       ENVIRONMENT TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
+endforeach()
 
 # Under the sanitizers these take minutes, on code that their suites and the other checks run too.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")

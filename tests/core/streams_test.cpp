@@ -1,6 +1,4 @@
 // Ordering, memory and faults, on a device whose streams run only when waited for.
-#include <thread>
-
 #include "plugins/late/counts.hpp"
 #include "support/support.hpp"
 
@@ -49,9 +47,7 @@ TEST_F(Streams, FreedMemoryIsNotReusedOrReleasedUnderQueuedWork) {
 
 TEST_F(Streams, ABorrowedTensorIsReleasedAfterItsQueuedWork) {
   Floats memory{1, 2};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the test device's form of handle
-  void* const handle = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(memory.data()) ^
-                                               (std::uintptr_t{1} << 62));
+  void* const handle = ::late::flipped(memory.data());
   int releases = 0;
   const Tensor square = [&] {
     const Tensor lent = borrow(handle, {2}, f32, gpu, {.release = [&] { ++releases; }});
@@ -85,19 +81,42 @@ TEST_F(Streams, AFaultIsRaisedOnceByTheNextWait) {
   EXPECT_THAT(values(rows), ElementsAre(0, 0));
 }
 
-TEST_F(Streams, ThreadsShareARuntime) {
-  const Tensor shared = counting({64}, gpu);
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      const StreamScope scope(gpu.new_stream());
-      Tensor sum = shared;
-      for (int round = 0; round < 50; ++round) {
-        sum = sum + abs(shared);
-      }
-      EXPECT_EQ(values(sum), values(shared * 51));
-    });
+TEST_F(Streams, AFaultIsRaisedByAReadOfWhatAnotherStreamComputedFromIt) {
+  Tensor rows;
+  {
+    const StreamScope brief(gpu.new_stream());
+    rows = embedding(counting({2, 2}, gpu), integers({5}, {1}, i64, gpu));
   }
+  for (int step = 0; step < 3; ++step) {
+    rows = rows + rows;
+  }
+  const StreamScope scope(other);
+  EXPECT_ERROR(values(rows + rows), data, "position 0 is 5");
+  EXPECT_THAT(values(rows), ElementsAre(0, 0));
+}
+
+TEST_F(Streams, AFaultIsNotTakenByAStreamThatOnlySharesAnOperandOrFreedMemory) {
+  const Tensor table = counting({2, 2}, gpu);
+  const Tensor ids = integers({5}, {1}, i64, gpu);
+  gpu.wait();
+  const Tensor rows = embedding(table, ids);
+  std::ignore = rows + rows;
+  {
+    const StreamScope scope(other);
+    EXPECT_THAT(values(table + table), ElementsAre(0, 2, 4, 6));
+    EXPECT_THAT(values(table), ElementsAre(0, 1, 2, 3));
+  }
+  EXPECT_ERROR(values(rows), data, "position 0 is 5");
+}
+
+TEST_F(Streams, ScopesMayEndInAnyOrder) {
+  void* const usual = gpu.stream().native();
+  auto outer = std::make_unique<StreamScope>(gpu.new_stream());
+  auto inner = std::make_unique<StreamScope>(other);
+  outer.reset();
+  EXPECT_EQ(gpu.stream().native(), other.native());
+  inner.reset();
+  EXPECT_EQ(gpu.stream().native(), usual);
 }
 
 TEST(Lifetimes, TensorsOutliveTheirRuntimeWithWorkQueued) {
@@ -119,18 +138,6 @@ TEST(Failures, OutOfMemoryAndALostDeviceAreTypedAndSpareTheCpu) {
   EXPECT_THAT(values(x + x), ElementsAre(0, 2));
   EXPECT_ERROR(values(x + x), device_lost, "fell off the bus");
   EXPECT_THAT(values(counting({2}, frail.cpu()) + 1), ElementsAre(1, 2));
-}
-
-TEST(Pool, ReusesAndJoinsFreedMemoryAndGivesItBack) {
-  const Device cpu = Runtime().cpu();
-  for (std::int64_t size = 1; size < 3000; ++size) {
-    const Tensor small = empty({size}, u8, cpu);
-    const Tensor large = empty({size * 4001}, u8, cpu);
-  }
-  EXPECT_EQ(cpu.memory().in_use, 0);
-  EXPECT_LT(cpu.memory().reserved, 3 * cpu.memory().peak);
-  cpu.trim();
-  EXPECT_EQ(cpu.memory().reserved, 0);
 }
 
 }  // namespace

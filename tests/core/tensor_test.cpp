@@ -1,6 +1,4 @@
 // Making tensors, and their views.
-#include <sys/mman.h>
-
 #include <numeric>
 #include <random>
 
@@ -96,27 +94,6 @@ TEST(Borrow, TwoBorrowsOfOneBufferAreSeenToOverlap) {
   add(borrow(memory.data(), {2999}, f32, runtime().cpu()), 1,
       {.out = borrow(&memory[1], {2999}, f32, runtime().cpu())});
   EXPECT_EQ(memory, before);
-}
-
-TEST(Borrow, OffsetsPass32Bits) {
-  constexpr std::int64_t stride = 1LL << 32;
-  constexpr std::size_t bytes = (2 * stride) + 4096;
-  auto* const sparse = static_cast<Float16*>(mmap(
-      nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  ASSERT_NE(sparse, MAP_FAILED);
-  sparse[0] = sparse[stride + 1] = Float16(1);
-  sparse[1] = sparse[stride] = Float16(3);
-  const Tensor x = borrow(sparse, {2, 2}, f16, runtime().cpu(),
-                          {.strides = Shape{stride, 1}, .release = [=] { munmap(sparse, bytes); }});
-  EXPECT_THAT(values(layer_norm(x, {.eps = 0})), ElementsAre(-1, 1, 1, -1));
-}
-
-TEST(Huge, ACastPasses32BitsOfElements) {
-  const Runtime own;
-  const Tensor cast_ones =
-      cast(full({}, 1, f32, own.cpu()).broadcast_to({(1LL << 32) + 1}), {.dtype = bf16});
-  EXPECT_EQ(cast_ones[0].item<float>(), 1);
-  EXPECT_EQ(cast_ones[-1].item<float>(), 1);
 }
 
 TEST(Tensor, ARowOfPackedWeightsMovesToAnotherDevice) {

@@ -1,4 +1,6 @@
 // An op on a view equals the op on a contiguous copy.
+#include <tensoryard/exchange.hpp>
+
 #include "support/support.hpp"
 
 namespace tensoryard::test {
@@ -44,6 +46,8 @@ TEST(Views, EveryFloatOpReadsAQuantizedOperandAsItsValues) {
       [](const Tensor& x) { return silu(x); },
       [](const Tensor& x) { return sum(x, {.axis = 1}); },
       [](const Tensor& x) { return x.slice(0, {1, 4, 2}).slice(1, {3, 20, 5}); },
+      [](const Tensor& x) { return index_select(x, integers({3, 0, 3}, {3})); },
+      [](const Tensor& x) { return index_select(x, integers({31, 0}, {2}), {.axis = 1}); },
       [](const Tensor& x) { return concat({x, x.flip(1)}, {.axis = 1}); },
       [](const Tensor& x) { return x.transpose(0, 1).reshape({-1}); },
       [](const Tensor& x) { return copy(x.reshape({128}).slice(0, {20, 100, 3})); },
@@ -52,6 +56,22 @@ TEST(Views, EveryFloatOpReadsAQuantizedOperandAsItsValues) {
     EXPECT_EQ(values(call(packed)), values(call(plain)));
   }
   EXPECT_EQ(add(packed, full({32}, 1, bf16)).dtype(), bf16);
+}
+
+TEST(Views, ADlpackImportMayHaveANegativeStride) {
+  TyExchange given{};
+  try {
+    given = export_tensor(counting({6}), false);
+  } catch (const Error& error) {  // then the host's memory, as an operand on the device
+    EXPECT_THAT(error.what(), HasSubstr("cannot be shared"));
+    given = export_tensor(counting({6}, runtime().cpu()), false);
+  }
+  std::int64_t extent = 3;
+  std::int64_t stride = -1;
+  given.shape = &extent;
+  given.strides = &stride;
+  given.byte_offset = 16;
+  EXPECT_THAT(values(import_tensor(runtime(), given) * full({3}, 1)), ElementsAre(4, 3, 2));
 }
 
 TEST(Views, OutMayBeAShiftedViewOfAnOperand) {

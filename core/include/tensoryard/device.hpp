@@ -28,7 +28,8 @@ class TY_API Stream {
   std::shared_ptr<internal::StreamLease> lease_;
 };
 
-/// While it lives, this thread's ops on the stream's device use that stream.
+/// While it lives, this thread's ops on the stream's device use that stream. It must end on the
+/// thread that made it.
 class TY_API StreamScope {
  public:
   explicit StreamScope(Stream stream);
@@ -40,7 +41,7 @@ class TY_API StreamScope {
   friend internal::Access;
 
   Stream stream_;
-  const StreamScope* outer_;
+  mutable const StreamScope* outer_;  // changes if that one ends first
 };
 
 /// Bytes in a device's pool.
@@ -67,7 +68,7 @@ class TY_API Device {
   void check() const;
 
   [[nodiscard]] MemoryUse memory() const;
-  /// Gives the pool's unused memory back to the system.
+  /// Gives the pool's unused memory back to the system, after waiting for the work queued on it.
   void trim() const;
 
   friend bool operator==(const Device&, const Device&) = default;

@@ -11,6 +11,8 @@
 namespace tensoryard {
 
 namespace internal {
+/// Raises `out_of_memory` in place of std::bad_alloc, and allocates nothing.
+[[noreturn]] TY_API void refuse_no_heap();
 TY_API const DtypeInfo* added_dtypes();
 /// Lets `info` and `name` know plugins' dtypes, in every program or library that includes this.
 inline const bool knows_added_dtypes = (sdk::added_dtypes = added_dtypes()) != nullptr;
@@ -101,7 +103,7 @@ class TY_API Tensor {
 
   /// The values in row-major order, cast to T. Waits for them, and raises any fault.
   template <sdk::Element T>
-  [[nodiscard]] std::vector<T> to_vector() const {
+  [[nodiscard]] std::vector<T> to_vector() const try {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(count());
     read(sdk::dtype_of<T>, values.data());
     if constexpr (std::is_same_v<T, bool>) {
@@ -109,6 +111,8 @@ class TY_API Tensor {
     } else {
       return values;
     }
+  } catch (const std::bad_alloc&) {
+    internal::refuse_no_heap();
   }
 
   /// The only element.

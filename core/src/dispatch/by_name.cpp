@@ -240,21 +240,23 @@ std::vector<const OpInfo*> ops() {
 const OpInfo& find_op(std::string_view name) { return known_op(name).info; }
 
 std::array<Tensor, 2> call(const OpInfo& op, std::span<const Argument> arguments) {
-  return Binding(op, arguments).run([](const Call&) {});
+  return minding_heap([&] { return Binding(op, arguments).run([](const Call&) {}); });
 }
 
 std::vector<Tensor> call(std::string_view op, const std::vector<Value>& operands,
                          const Named& named) {
-  const OpInfo& info = find_op(op);
-  const std::array results = call(info, referring_to(operands, named));
-  return {results.begin(), results.begin() + info.result_count};
+  return minding_heap([&] {
+    const OpInfo& info = find_op(op);
+    const std::array results = call(info, referring_to(operands, named));
+    return std::vector<Tensor>(results.begin(), results.begin() + info.result_count);
+  });
 }
 
 Explanation explain(std::string_view op, const std::vector<Value>& operands, const Named& named) {
-  return explain(find_op(op), referring_to(operands, named));
+  return minding_heap([&] { return explain(find_op(op), referring_to(operands, named)); });
 }
 
-Explanation explain(const OpInfo& op, std::span<const Argument> arguments) {
+Explanation explain(const OpInfo& op, std::span<const Argument> arguments) try {
   Explanation explanation{};
   const ContextScope scope({.is_rehearsal = true, .actions = &explanation.actions});
   const Tensor result =
@@ -262,6 +264,8 @@ Explanation explain(const OpInfo& op, std::span<const Argument> arguments) {
   explanation.dtype = result.dtype();
   explanation.shape = result.shape();
   return explanation;
+} catch (const std::bad_alloc&) {
+  refuse_no_heap();
 }
 
 bool Explanation::takes(Step step) const {

@@ -101,7 +101,7 @@ void Call::check_kind(int index) const {
 }
 
 void Call::refuse(ErrorCode code, fmt::string_view text, fmt::format_args args) const {
-  fail(code, "{}: {}", op->info.name, fmt::vformat(text, args));
+  fail(code, "{}: {}", op->info.name, minding_heap([&] { return fmt::vformat(text, args); }));
 }
 
 std::string Call::describe(int index) const {
@@ -128,7 +128,8 @@ void Call::set(int option, const Scalar& value) {
   const TyValue& given = value.value();
   if (info.kind == OptionInfo::Kind::choice &&
       (given.integer < 0 || given.integer >= std::ssize(info.choices))) {
-    const std::string choices = fmt::format("{}", fmt::join(info.choices, ", "));
+    const std::string choices =
+        minding_heap([&] { return fmt::format("{}", fmt::join(info.choices, ", ")); });
     fail(ErrorCode::argument, "{}: {} must be one of: {}", op->info.name, info.name, choices);
   }
   options[option] = given;

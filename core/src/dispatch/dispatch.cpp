@@ -282,7 +282,7 @@ Tensor route_to(const Call& call, std::string_view kernel) {
 
 }  // namespace
 
-Tensor Call::dispatch() {
+Tensor Call::dispatch() try {
   const bool is_pointwise = op->is_pointwise;  // `infer` may turn a cast into a copy
   return infer_and(*this, [&] {
     // What a routing step makes is row-major, as the kernel that it is for may need.
@@ -291,10 +291,12 @@ Tensor Call::dispatch() {
                            : std::nullopt;
     return order ? route_in_order(*this, *order) : route(*this);
   });
+} catch (const std::bad_alloc&) {
+  refuse_no_heap();
 }
 
 Tensor Call::dispatch_to(std::string_view kernel) {
-  return infer_and(*this, [&] { return route_to(*this, kernel); });
+  return minding_heap([&] { return infer_and(*this, [&] { return route_to(*this, kernel); }); });
 }
 
 }  // namespace tensoryard::internal

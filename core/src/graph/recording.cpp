@@ -29,6 +29,7 @@ void Recording::add_alias(const Tensor& tensor) {
   }
 }
 
+// The app may catch a failure and go on, so an entry is added whole or not at all.
 void Recording::add_kernel(const DevicePointer& device, const TyCall& call,
                            std::span<const Tensor* const> operands, Written written, TyRun function,
                            Label label) {
@@ -38,34 +39,47 @@ void Recording::add_kernel(const DevicePointer& device, const TyCall& call,
   entry.label = label;
   entry.purpose = context().purpose;
   entry.device = device;
-  entry.operands.reserve(operands.size());
-  for (const Tensor* operand : operands) {
-    const Tensor& kept = entry.operands.emplace_back(operand != nullptr ? *operand : Tensor());
-    entry.pointers.push_back(operand != nullptr ? &kept : nullptr);
-  }
   std::copy_n(call.options, call.option_count, entry.options.begin());
-  entry.launch.emplace(entry.device, entry.pointers, entry.result, call.user_data)
-      .set_options(std::span(entry.options).first(call.option_count), Dtype{call.working});
+  try {
+    entry.operands.reserve(operands.size());
+    for (const Tensor* operand : operands) {
+      const Tensor& kept = entry.operands.emplace_back(operand != nullptr ? *operand : Tensor());
+      entry.pointers.push_back(operand != nullptr ? &kept : nullptr);
+    }
+    entry.launch.emplace(entry.device, entry.pointers, entry.result, call.user_data);
+  } catch (...) {
+    entries_.pop_back();
+    throw;
+  }
+  entry.launch->set_options(std::span(entry.options).first(call.option_count), Dtype{call.working});
   if (entry.second) {
     entry.launch->add_second(entry.second);
   }
 }
 
 void Recording::add_copy(const Tensor& source, const Tensor& target) {
+  std::vector operands{source};
   Entry& entry = entries_.emplace_back();
-  entry.operands = {source};
+  entry.operands = std::move(operands);
   entry.result = target;
   entry.purpose = context().purpose;
 }
 
 void Recording::settle() {
-  temporary_bytes_ = place(unplaced_, entries_);
-  unplaced_.clear();
-  roots_.clear();
-  for (const Entry& entry : entries_) {
-    entry.each_tensor(require_memory);
+  try {
+    temporary_bytes_ = place(unplaced_, entries_);
+    for (const Entry& entry : entries_) {
+      entry.each_tensor(require_memory);
+    }
+    find_stretches();
+  } catch (...) {  // nothing will ever write the results, so they must not be readable
+    for (const Tensor& tensor : unplaced_) {
+      storage_of(tensor).buffer = nullptr;
+    }
+    throw;
   }
-  find_stretches();
+  unplaced_ = std::vector<Tensor>();
+  roots_.clear();
 }
 
 void Recording::find_stretches() {
@@ -99,7 +113,10 @@ void Recording::replay() {
 
 using namespace internal;
 
-void Graph::replay() const { recording_->replay(); }
+void Graph::replay() const {
+  minding_heap([&] { recording_->replay(); });
+}
+
 std::int64_t Graph::size() const { return recording_->size(); }
 std::int64_t Graph::temporary_bytes() const { return recording_->temporary_bytes(); }
 
@@ -107,12 +124,12 @@ Graph capture(const std::function<void()>& work) {
   if (context().recording != nullptr) {
     fail(ErrorCode::argument, "capture: this thread is already capturing");
   }
-  auto recording = std::make_shared<Recording>();
+  auto recording = minding_heap([] { return std::make_shared<Recording>(); });
   {
     const ContextScope scope({.recording = recording.get()});
     work();
   }
-  recording->settle();
+  minding_heap([&] { recording->settle(); });
   return Graph(recording);
 }
 

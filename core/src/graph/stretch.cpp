@@ -13,6 +13,12 @@ void keep_distinct(std::vector<Uses*>& list) {
 
 }  // namespace
 
+Stretch::Recorded::~Recorded() {
+  if (handle != nullptr) {
+    uses[0].stream->backend.release_graph(handle);
+  }
+}
+
 Stretch::Stretch(std::vector<Entry*> entries)
     : entries_(std::move(entries)), device_(*entries_[0]->device) {
   for (const Entry* entry : entries_) {
@@ -23,7 +29,7 @@ Stretch::Stretch(std::vector<Entry*> entries)
 }
 
 Stretch::~Stretch() {
-  for (const Runner& runner : runners_) {
+  for (Runner& runner : runners_) {
     release(runner);
   }
 }
@@ -37,7 +43,6 @@ void Stretch::replay() {
   Runner& runner = runner_on(stream);
   std::optional<Error> hindrance;
   device_.scheduler.submit(stream, read_, written_, [&] {
-    runner.last = stream->submitted;
     if (++runner.runs == 2) {
       try {
         record(runner);
@@ -46,7 +51,8 @@ void Stretch::replay() {
       }
     }
     if (runner.graph != nullptr) {
-      call_plugin(device_.name, device_.backend->run_graph, runner.graph);
+      runner.graph->uses[0].last = stream->submitted;
+      call_plugin(device_.name, device_.backend->run_graph, runner.graph->handle);
     } else {
       queue_each(stream->handle, stream->native);
     }
@@ -65,19 +71,16 @@ Stretch::Runner& Stretch::runner_on(const StreamPointer& stream) {
   }
   const auto dropped = std::ranges::partition(
       runners_, [](const Runner& runner) { return !runner.stream->is_sealed; });
-  for (const Runner& runner : dropped) {
+  for (Runner& runner : dropped) {
     release(runner);
   }
   runners_.erase(dropped.begin(), dropped.end());
   return runners_.emplace_back(Runner{stream});
 }
 
-// The callback holds the stream, which so closes after its graph is gone.
-// NOLINTNEXTLINE(bugprone-exception-escape): a vector of one is never too long
-void Stretch::release(const Runner& runner) noexcept {
+void Stretch::release(Runner& runner) noexcept {
   if (runner.graph != nullptr) {
-    device_.scheduler.after({Use{runner.stream, runner.last}},
-                            [runner] { runner.stream->backend.release_graph(runner.graph); });
+    device_.scheduler.after(std::move(runner.graph));
   }
 }
 
@@ -92,20 +95,22 @@ void Stretch::record(Runner& runner) {
     return status == TY_OK;
   };
   void* native = nullptr;
-  void* graph = nullptr;
+  void* handle = nullptr;
+  auto graph = std::make_unique<Recorded>(runner.stream);
   if (!agrees(backend.begin_graph, &native)) {
     return;
   }
   try {
     queue_each(runner.stream->handle, native);
   } catch (...) {
-    if (TyError ignored{}; backend.end_graph(runner.stream->handle, &graph, &ignored) == TY_OK) {
-      backend.release_graph(graph);
+    if (TyError ignored{}; backend.end_graph(runner.stream->handle, &handle, &ignored) == TY_OK) {
+      graph->handle = handle;
     }
     throw;
   }
-  if (agrees(backend.end_graph, &graph)) {
-    runner.graph = graph;
+  if (agrees(backend.end_graph, &handle)) {
+    graph->handle = handle;
+    runner.graph = std::move(graph);
   }
 }
 

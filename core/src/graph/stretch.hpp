@@ -22,15 +22,23 @@ class Stretch {
   void replay();
 
  private:
+  /// A backend's graph. It holds its stream, which so closes after it.
+  struct Recorded final : Cleanup {
+    explicit Recorded(const StreamPointer& stream) : Cleanup(uses), uses{Use{stream}} {}
+    ~Recorded() override;
+
+    Uses uses;  ///< its last run
+    void* handle = nullptr;
+  };
+
   struct Runner {
     StreamPointer stream;
     std::int64_t runs = 0;
-    std::uint64_t last = 0;  ///< the submission of its last run
-    void* graph = nullptr;
+    std::unique_ptr<Recorded> graph;
   };
 
   Runner& runner_on(const StreamPointer& stream);
-  void release(const Runner& runner) noexcept;
+  void release(Runner& runner) noexcept;
   // With streams, these need the scheduler's lock.
   void record(Runner& runner);
   void queue_each(void* stream, void* native);

@@ -253,10 +253,12 @@ Tensor cast(const Tensor& x, const ResultOptions& options) {
   return Call(cast_op(), {x}, options).dispatch();
 }
 
-Tensor concat(const std::vector<Tensor>& parts, const AxisOptions& options) {
+Tensor concat(const std::vector<Tensor>& parts, const AxisOptions& options) try {
   std::vector<Operand> operands(parts.begin(), parts.end());
   operands.resize(std::max<std::size_t>(parts.size(), 1), Call::absent);
   return Call(concat_op(), operands, options.out, options.dtype).dispatch(options.axis);
+} catch (const std::bad_alloc&) {
+  refuse_no_heap();
 }
 
 Tensor quantize(const Tensor& x, const QuantizeOptions& options) {

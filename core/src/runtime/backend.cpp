@@ -82,51 +82,54 @@ DeviceState& Backend::start(std::optional<int> index) {
 }
 
 void Backend::probe() {
-  if (absence_ || !slots_.empty()) {
-    return;
-  }
-  try {
-    std::int32_t count = 0;
-    call_plugin(kind_, table_.count, table_.user_data, &count);
-    if (count <= 0) {
-      fail(ErrorCode::device, "{}: it found no device", kind_);
-    }
-    slots_.resize(count);
-  } catch (const Error& error) {
-    note(absence_, error);
+  if (slots_.empty()) {
+    attempt(absence_, [&] {
+      std::int32_t count = 0;
+      call_plugin(kind_, table_.count, table_.user_data, &count);
+      if (count <= 0) {
+        fail(ErrorCode::device, "{}: it found no device", kind_);
+      }
+      slots_.resize(count);
+    });
   }
   for (int index = 0; index < std::ssize(slots_); ++index) {
-    Slot& slot = slots_[index];
-    const std::string name = fmt::format("{}:{}", kind_, index);
-    try {
-      call_plugin(name, table_.describe, table_.user_data, index, &slot.info);
-      if (std::popcount(static_cast<std::uint64_t>(slot.info.alignment)) > 1) {
-        fail(ErrorCode::backend, "{}: its alignment, {}, is no power of two", name,
-             slot.info.alignment);
-      }
-    } catch (const Error& error) {
-      note(slot.failure, error);
+    if (Slot& slot = slots_[index]; !slot.is_described) {
+      attempt(slot.failure, [&] {
+        const std::string name = fmt::format("{}:{}", kind_, index);
+        call_plugin(name, table_.describe, table_.user_data, index, &slot.info);
+        if (std::popcount(static_cast<std::uint64_t>(slot.info.alignment)) > 1) {
+          fail(ErrorCode::backend, "{}: its alignment, {}, is no power of two", name,
+               slot.info.alignment);
+        }
+        slot.is_described = true;
+      });
     }
   }
 }
 
 DeviceState* Backend::try_start(int index) {
   Slot& slot = slots_[index];
-  if (!slot.device && !slot.failure) {
-    try {
+  if (slot.is_described && !slot.device) {
+    attempt(slot.failure, [&] {
       slot.device = std::make_unique<DeviceState>(runtime_, table_, index, slot.info);
-    } catch (const Error& error) {
-      note(slot.failure, error);
-    }
+    });
   }
   return slot.device.get();
 }
 
-/// Hardware that is simply not there is no cause for a warning; hardware that fails is.
-void Backend::note(std::optional<Error>& failure, const Error& error) const {
-  failure = error;
-  runtime_.log.write(error.code() == ErrorCode::device ? LogLevel::info : LogLevel::warn,
-                     error.what());
+// Hardware that is simply not there is no cause for a warning; hardware that fails is.
+void Backend::attempt(std::optional<Error>& failure, const std::function<void()>& step) const {
+  if (failure && failure->code() != ErrorCode::out_of_memory) {
+    return;
+  }
+  try {
+    step();
+    failure.reset();
+  } catch (const Error& error) {
+    failure = error;
+    runtime_.log.write(error.code() == ErrorCode::device ? LogLevel::info : LogLevel::warn,
+                       error.what());
+  }
 }
 
 }  // namespace tensoryard::internal

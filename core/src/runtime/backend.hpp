@@ -26,13 +26,15 @@ class Backend {
  private:
   struct Slot {
     TyDeviceInfo info{.size = sizeof(TyDeviceInfo)};
+    bool is_described = false;
     std::unique_ptr<DeviceState> device;
     std::optional<Error> failure;
   };
 
   void probe();
   DeviceState* try_start(int index);
-  void note(std::optional<Error>& failure, const Error& error) const;
+  /// Keeps a step's failure, and tries again only after a lack of memory, which may pass.
+  void attempt(std::optional<Error>& failure, const std::function<void()>& step) const;
 
   RuntimeState& runtime_;
   std::string plugin_;

@@ -43,7 +43,7 @@ BufferSource host_buffers() {
           .largest = INT64_MAX,
           .is_host = true,
           .allocate = map_huge_pages,
-          .release = [](void* buffer, std::int64_t bytes, Uses&) {
+          .release = [](void* buffer, std::int64_t bytes) {
             munmap(buffer, sdk::round_up(bytes, huge_page));
           }};
 }
@@ -65,17 +65,24 @@ BufferSource device_buffers(DeviceState& device, const TyDeviceInfo& info) {
                             device.backend->allocate, device.handle(), bytes, &buffer);
                 return buffer;
               },
-          .release =
-              [&device](void* buffer, std::int64_t, Uses& uses) {
-                device.scheduler.drain(uses);
-                device.backend->release(device.handle(), buffer);
-              }};
+          .release = [&device](void* buffer,
+                               std::int64_t) { device.backend->release(device.handle(), buffer); }};
 }
 
 void* open_device(const TyBackend& backend, int index, const std::string& name) {
   void* handle = nullptr;
   call_plugin(name, backend.open, backend.user_data, index, &handle);
   return handle;
+}
+
+Stream lease(const DevicePointer& device, const StreamPointer& stream) {
+  return Access::stream(
+      minding_heap([&] { return std::make_shared<StreamLease>(device, stream); }));
+}
+
+Stream open_stream(const DevicePointer& device, void* const* adopted) {
+  device->pool.forget_dropped_streams();
+  return lease(device, minding_heap([&] { return device->scheduler.open(adopted); }));
 }
 
 }  // namespace
@@ -86,7 +93,7 @@ DeviceState::DeviceState(RuntimeState& runtime)
       name(kind),
       handle_(nullptr, nullptr),
       scheduler(nullptr, nullptr, name),
-      pool(host_buffers()) {}
+      pool(host_buffers(), scheduler) {}
 
 DeviceState::DeviceState(RuntimeState& runtime, const TyBackend& backend, int index,
                          const TyDeviceInfo& info)
@@ -97,7 +104,7 @@ DeviceState::DeviceState(RuntimeState& runtime, const TyBackend& backend, int in
       name(fmt::format("{}:{}", kind, index)),
       handle_(open_device(backend, index, name), backend.close),
       scheduler(&backend, handle(), name),
-      pool(device_buffers(*this, info)) {}
+      pool(device_buffers(*this, info), scheduler) {}
 
 const StreamPointer& DeviceState::current_stream() const {
   const StreamScope* const scope = scope_for(*this);
@@ -114,8 +121,16 @@ void DeviceState::upload(const Tensor& target, std::int64_t byte_offset,
 
 void DeviceState::download(const Tensor& source, std::int64_t byte_offset,
                            std::span<std::byte> bytes) {
-  copy(source, {.byte_offset = byte_offset, .host = bytes.data(), .bytes = std::ssize(bytes)});
-  scheduler.wait(current_stream());
+  const StreamPointer& stream = current_stream();
+  try {
+    copy(source, {.byte_offset = byte_offset, .host = bytes.data(), .bytes = std::ssize(bytes)});
+    scheduler.wait(stream);
+  } catch (...) {  // the caller will free the memory that a queued copy is bound for
+    if (stream) {
+      scheduler.drain(*stream);
+    }
+    throw;
+  }
   scheduler.check(root_of(source).uses);
 }
 
@@ -174,7 +189,7 @@ DevicePointer host_of(const DevicePointer& device) { return {device, &device->ru
 }  // namespace internal
 
 using internal::Access;
-using internal::StreamLease;
+using internal::minding_heap;
 
 void Stream::wait() const { lease_->device->scheduler.wait(lease_->stream); }
 void Stream::check() const { lease_->device->scheduler.check(lease_->stream); }
@@ -183,34 +198,45 @@ void* Stream::native() const { return lease_->stream ? lease_->stream->native : 
 StreamScope::StreamScope(Stream stream)
     : stream_(std::move(stream)), outer_(std::exchange(internal::innermost_scope, this)) {}
 
-StreamScope::~StreamScope() { internal::innermost_scope = outer_; }
+StreamScope::~StreamScope() {
+  const StreamScope** link = &internal::innermost_scope;
+  while (*link != this && *link != nullptr) {
+    link = &(*link)->outer_;
+  }
+  *link = *link == this ? outer_ : nullptr;
+}
 
 const std::string& Device::name() const { return state_->name; }
 bool Device::is_host() const { return state_->is_host(); }
 
 Stream Device::stream() const {
-  const StreamScope* const scope = internal::scope_for(*state_);
-  return Access::stream(
-      scope != nullptr ? Access::lease(*scope)
-                       : std::make_shared<StreamLease>(state_, state_->scheduler.default_stream()));
+  if (const StreamScope* const scope = internal::scope_for(*state_)) {
+    return Access::stream(Access::lease(*scope));
+  }
+  return internal::lease(state_, state_->scheduler.default_stream());
 }
 
 Stream Device::new_stream() const {
-  internal::Scheduler& scheduler = state_->scheduler;
-  return Access::stream(std::make_shared<StreamLease>(
-      state_, scheduler.has_streams() ? scheduler.open(nullptr) : nullptr));
+  return state_->scheduler.has_streams() ? internal::open_stream(state_, nullptr)
+                                         : internal::lease(state_, nullptr);
 }
 
 Stream Device::wrap_stream(void* native) const {
   if (!state_->scheduler.has_streams()) {
     internal::fail(ErrorCode::device, "wrap_stream: {} has no streams", name());
   }
-  return Access::stream(std::make_shared<StreamLease>(state_, state_->scheduler.open(&native)));
+  return internal::open_stream(state_, &native);
 }
 
-void Device::wait() const { state_->scheduler.wait_for_all(); }
-void Device::check() const { state_->scheduler.check_all(); }
+void Device::wait() const {
+  minding_heap([&] { state_->scheduler.wait_for_all(); });
+}
+
+void Device::check() const {
+  minding_heap([&] { state_->scheduler.check_all(); });
+}
+
 MemoryUse Device::memory() const { return state_->pool.use(); }
-void Device::trim() const { state_->pool.trim(true); }
+void Device::trim() const { state_->pool.trim(); }
 
 }  // namespace tensoryard

@@ -36,6 +36,9 @@ std::string printable(std::string_view text) {
 namespace internal {
 namespace {
 
+// Made ahead of need. A copy shares its text.
+const Error no_heap(ErrorCode::out_of_memory, "the host is out of memory");
+
 /// Swapping two neighbours is one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -55,6 +58,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+void refuse_no_heap() { throw Error(no_heap); }
+
+void fail_with(ErrorCode code, fmt::string_view text, fmt::format_args args) {
+  throw minding_heap([&] { return Error(code, printable(fmt::vformat(text, args))); });
+}
 
 void raise(TyStatus status, std::string_view context, TyError& error) {
   const ErrorCode code = [status] {

@@ -7,11 +7,24 @@
 
 namespace tensoryard::internal {
 
+/// Runs the body of a public function, so that a full heap is an Error too. This costs nothing
+/// until it happens.
+template <class Body>
+decltype(auto) minding_heap(Body body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    refuse_no_heap();
+  }
+}
+
+[[noreturn]] void fail_with(ErrorCode code, fmt::string_view text, fmt::format_args args);
+
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code,
                                                  fmt::format_string<const Args&...> text,
                                                  const Args&... args) {
-  throw Error(code, printable(fmt::vformat(text, fmt::make_format_args(args...))));
+  fail_with(code, text, fmt::make_format_args(args...));
 }
 
 /// Raises what a plugin reported, after `context`.

@@ -26,20 +26,10 @@ void expose([[maybe_unused]] const Storage& storage, [[maybe_unused]] std::int64
 
 Storage& Pool::allocate(std::int64_t bytes, const DevicePointer& device) {
   const std::int64_t capacity = (bytes + source_.alignment - 1) & -source_.alignment;
-  std::unique_lock lock(mutex_);
-  Chunk* chunk = nullptr;
-  if (Resting* const list = resting_list(capacity); list != nullptr && list->first != nullptr) {
-    chunk = std::exchange(list->first, list->first->next);
-    --list->count;
-  }
-  chunk = chunk != nullptr ? chunk : take_free(capacity);
-  if (chunk == nullptr) {
-    lock.unlock();
-    const Buffer buffer = obtain(capacity);
-    lock.lock();
-    add(buffer);
-    chunk = take_free(capacity);
-  }
+  Lock lock(mutex_);
+  Resting* const list = resting_list(capacity);
+  Chunk* chunk = list != nullptr && list->count > 0 ? &list->pop() : take_free(capacity);
+  chunk = chunk != nullptr ? chunk : &make_room(capacity, lock);
   if (use_.in_use == 0) {
     kept_alive_ = owning(device);
   }
@@ -57,6 +47,9 @@ void Pool::release(Storage& storage) noexcept {
   if (source_.is_host) {
     expose(chunk, 0, chunk.capacity);
   }
+  for (Use& use : chunk.uses) {  // nothing will read these values again
+    use.last_write = 0;
+  }
   DevicePointer last_hold;  // outlives the lock
   const std::scoped_lock lock(mutex_);
   use_.in_use -= chunk.capacity;
@@ -65,21 +58,32 @@ void Pool::release(Storage& storage) noexcept {
   }
   if (Resting* const list = resting_list(chunk.capacity);
       list != nullptr && list->count < resting_per_size) {
-    chunk.next = std::exchange(list->first, &chunk);
-    ++list->count;
+    list->push(chunk);
   } else {
     make_free(chunk);
   }
 }
 
-void Pool::trim(bool may_wait) noexcept {
-  while (Chunk* const chunk = detach_unused_buffer(may_wait)) {
-    if (source_.is_host) {
-      expose(*chunk, chunk->capacity, chunk->capacity);
+void Pool::trim() noexcept {
+  scheduler_.finish_cleanups();  // these hold memory too
+  forget_dropped_streams();
+  const std::scoped_lock turn(trimming_);
+  Lock lock(mutex_);
+  join_resting();
+  release_unused_buffers(true, lock);
+}
+
+void Pool::forget_dropped_streams() {
+  const auto forget = [](Chunk& chunk) {
+    const auto is_over = [](const Use& use) { return use.stream->is_sealed && use.has_ended(); };
+    chunk.uses.erase(std::ranges::remove_if(chunk.uses, is_over).begin(), chunk.uses.end());
+  };
+  const std::scoped_lock lock(mutex_);
+  std::ranges::for_each(free_, forget);
+  for (const Resting& list : resting_) {
+    for (Chunk* chunk = list.first; chunk != nullptr; chunk = chunk->next) {
+      forget(*chunk);
     }
-    source_.release(chunk->buffer, chunk->capacity, chunk->uses);
-    const std::scoped_lock lock(mutex_);
-    chunk->next = std::exchange(spares_, chunk);
   }
 }
 
@@ -101,13 +105,16 @@ Pool::Chunk* Pool::take_free(std::int64_t capacity) {
     return nullptr;
   }
   Chunk& chunk = *fit;
-  Chunk* const rest = chunk.capacity > capacity ? &spare() : nullptr;
+  Chunk* const rest = chunk.capacity > capacity ? &next_spare() : nullptr;
+  if (rest != nullptr) {
+    rest->uses = chunk.uses;  // the last step that may fail
+    spares_ = rest->next;
+  }
   free_.erase(fit);
   if (rest != nullptr) {
     rest->buffer = chunk.buffer;
     rest->byte_offset = chunk.byte_offset + capacity;
     rest->capacity = std::exchange(chunk.capacity, capacity) - capacity;
-    rest->uses = chunk.uses;
     rest->before = &chunk;
     rest->after = std::exchange(chunk.after, rest);
     if (rest->after != nullptr) {
@@ -120,41 +127,106 @@ Pool::Chunk* Pool::take_free(std::int64_t capacity) {
 
 // Unused buffers go first: they are too small, and keeping them would let a rising series of sizes
 // pile up. New buffers double the pool, so that there are few, unless memory is short.
-Pool::Buffer Pool::obtain(std::int64_t capacity) {
-  trim(false);
-  const std::int64_t shared = std::clamp(use().reserved, smallest_buffer, largest_shared_buffer);
-  std::int64_t bytes = sdk::round_up(std::max(capacity, shared), smallest_buffer);
-  bytes = std::max(capacity, std::min(bytes, source_.largest & -source_.alignment));
+[[gnu::noinline]] Pool::Chunk& Pool::make_room(std::int64_t capacity, Lock& lock) {
+  join_resting();
+  if (Chunk* const joined = take_free(capacity)) {
+    return *joined;
+  }
+  release_unused_buffers(false, lock);
+  const std::int64_t shared = std::clamp(use_.reserved, smallest_buffer, largest_shared_buffer);
+  const std::int64_t bytes = sdk::round_up(std::max(capacity, shared), smallest_buffer);
   try {
-    return {source_.allocate(bytes), bytes};
+    grow(std::max(capacity, std::min(bytes, source_.largest & -source_.alignment)), lock);
+    return *take_free(capacity);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) {
       throw;
     }
   }
-  trim(true);
-  return {source_.allocate(capacity), capacity};
+  lock.unlock();
+  trim();
+  lock.lock();
+  if (Chunk* const freed = take_free(capacity)) {
+    return *freed;
+  }
+  grow(capacity, lock);
+  return *take_free(capacity);
 }
 
-void Pool::add(Buffer buffer) {
-  Chunk& chunk = spare();
-  chunk.buffer = buffer.handle;
+void Pool::grow(std::int64_t bytes, Lock& lock) {
+  Chunk& chunk = next_spare();
+  spares_ = chunk.next;
+  lock.unlock();
+  try {
+    chunk.buffer = source_.allocate(bytes);
+  } catch (...) {
+    lock.lock();
+    chunk.next = std::exchange(spares_, &chunk);
+    throw;
+  }
+  lock.lock();
   chunk.byte_offset = 0;
-  chunk.capacity = buffer.bytes;
+  chunk.capacity = bytes;
   chunk.before = chunk.after = nullptr;
   free_.insert(chunk);
-  use_.reserved += buffer.bytes;
+  use_.reserved += bytes;
 }
 
-void Pool::make_free(Chunk& chunk) {
-  if (chunk.after != nullptr && chunk.after->is_linked()) {
+void Pool::join_resting() noexcept {
+  for (Resting& list : resting_) {
+    for (Resting taken = std::exchange(list, {}); taken.count > 0;) {
+      make_free(taken.pop());
+    }
+  }
+}
+
+void Pool::release_unused_buffers(bool may_wait, Lock& lock) noexcept {
+  const auto is_unused = [&](const Chunk& chunk) {
+    return chunk.before == nullptr && chunk.after == nullptr &&
+           (may_wait || std::ranges::all_of(chunk.uses, &Use::has_ended));
+  };
+  for (auto unused = free_.end();
+       (unused = std::ranges::find_if(free_, is_unused)) != free_.end();) {
+    Chunk& chunk = *unused;
+    free_.erase(unused);
+    lock.unlock();
+    if (!scheduler_.drain(chunk.uses)) {
+      lock.lock();
+      free_.insert(chunk);
+      return;
+    }
+    if (source_.is_host) {
+      expose(chunk, chunk.capacity, chunk.capacity);
+    }
+    chunk.uses.clear();
+    source_.release(chunk.buffer, chunk.capacity);
+    lock.lock();
+    use_.reserved -= chunk.capacity;
+    chunk.next = std::exchange(spares_, &chunk);
+  }
+}
+
+void Pool::make_free(Chunk& chunk) noexcept {
+  const auto is_free = [](const Chunk* other) { return other != nullptr && other->is_linked(); };
+  try {
+    for (const Chunk* other : {chunk.before, chunk.after}) {
+      if (is_free(other)) {
+        merge(chunk.uses, {other->uses.data(), other->uses.size()});
+      }
+    }
+  } catch (const std::bad_alloc&) {
+    resting_[0].push(chunk);
+    return;
+  }
+  if (is_free(chunk.after)) {
     free_.erase(free_.iterator_to(*chunk.after));
     absorb_next(chunk);
   }
   Chunk* joined = &chunk;
-  if (chunk.before != nullptr && chunk.before->is_linked()) {
+  if (is_free(chunk.before)) {
     joined = chunk.before;
     free_.erase(free_.iterator_to(*joined));
+    joined->uses = std::move(chunk.uses);
     absorb_next(*joined);
   }
   free_.insert(*joined);
@@ -163,36 +235,18 @@ void Pool::make_free(Chunk& chunk) {
 void Pool::absorb_next(Chunk& chunk) {
   Chunk& absorbed = *chunk.after;
   chunk.capacity += absorbed.capacity;
-  merge(chunk.uses, absorbed.uses);
   chunk.after = absorbed.after;
   if (chunk.after != nullptr) {
     chunk.after->before = &chunk;
   }
+  absorbed.uses.clear();
   absorbed.next = std::exchange(spares_, &absorbed);
 }
 
-Pool::Chunk& Pool::spare() {
-  return spares_ != nullptr ? *std::exchange(spares_, spares_->next) : chunks_.emplace_back();
-}
-
-Pool::Chunk* Pool::detach_unused_buffer(bool may_wait) {
-  const std::scoped_lock lock(mutex_);
-  for (Resting& list : resting_) {
-    for (; list.count > 0; --list.count) {
-      make_free(*std::exchange(list.first, list.first->next));
-    }
-  }
-  const auto unused = std::ranges::find_if(free_, [&](const Chunk& chunk) {
-    return chunk.before == nullptr && chunk.after == nullptr &&
-           (may_wait || std::ranges::all_of(chunk.uses, &Use::has_ended));
-  });
-  if (unused == free_.end()) {
-    return nullptr;
-  }
-  Chunk& chunk = *unused;
-  free_.erase(unused);
-  use_.reserved -= chunk.capacity;
-  return &chunk;
+/// It stays in the list of spares.
+Pool::Chunk& Pool::next_spare() {
+  spares_ = spares_ != nullptr ? spares_ : &chunks_.emplace_back();
+  return *spares_;
 }
 
 }  // namespace tensoryard::internal

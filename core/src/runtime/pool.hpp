@@ -18,14 +18,14 @@ struct BufferSource {
   std::int64_t largest;
   bool is_host;
   std::function<void*(std::int64_t bytes)> allocate;
-  /// Waits for `uses`, then gives the buffer back.
-  std::function<void(void* buffer, std::int64_t bytes, Uses& uses)> release;
+  std::function<void(void* buffer, std::int64_t bytes)> release;
 };
 
 class Pool {
  public:
-  explicit Pool(BufferSource source) : source_(std::move(source)) {}
-  ~Pool() { trim(true); }
+  Pool(BufferSource source, Scheduler& scheduler)
+      : source_(std::move(source)), scheduler_(scheduler) {}
+  ~Pool() { trim(); }
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
@@ -33,8 +33,10 @@ class Pool {
   Storage& allocate(std::int64_t bytes, const DevicePointer& device);
   /// Releasing the last storage may end the runtime, and so this pool.
   void release(Storage& storage) noexcept;
-  /// Gives back every buffer that holds no tensor; those with work still queued only if `may_wait`.
-  void trim(bool may_wait) noexcept;
+  /// Gives back every buffer that holds no tensor, once the work queued on it has ended.
+  void trim() noexcept;
+  /// Lets streams close that the app has dropped, and that only free memory remembers.
+  void forget_dropped_streams();
   MemoryUse use();
   [[nodiscard]] std::int64_t alignment() const { return source_.alignment; }
 
@@ -48,30 +50,41 @@ class Pool {
     friend bool operator<(const Chunk& a, const Chunk& b) { return a.capacity < b.capacity; }
   };
 
-  struct Buffer {
-    void* handle;
-    std::int64_t bytes;
-  };
-
   struct Resting {
     Chunk* first = nullptr;
     int count = 0;
+
+    void push(Chunk& chunk) {
+      chunk.next = std::exchange(first, &chunk);
+      ++count;
+    }
+    Chunk& pop() {
+      --count;
+      return *std::exchange(first, first->next);
+    }
   };
 
   static constexpr std::int64_t resting_sizes = 256;  // multiples of the alignment
   static constexpr int resting_per_size = 8;
 
+  using Lock = std::unique_lock<tbb::spin_mutex>;
+
+  // These need the lock. Those that are given it let go of it for a time.
   Chunk* take_free(std::int64_t capacity);
-  Buffer obtain(std::int64_t capacity);
-  void add(Buffer buffer);
-  void make_free(Chunk& chunk);
+  Chunk& make_room(std::int64_t capacity, Lock& lock);
+  void grow(std::int64_t bytes, Lock& lock);
+  void release_unused_buffers(bool may_wait, Lock& lock) noexcept;
+  void join_resting() noexcept;
+  void make_free(Chunk& chunk) noexcept;
   void absorb_next(Chunk& chunk);
-  Chunk& spare();
+  Chunk& next_spare();
   Resting* resting_list(std::int64_t capacity);
-  Chunk* detach_unused_buffer(bool may_wait);
 
   BufferSource source_;
+  Scheduler& scheduler_;
+  std::mutex trimming_;    // so that no trim ends while another still has a buffer to give back
   tbb::spin_mutex mutex_;  // never held across a call that may block
+  /// The first list, for a size that nothing has, holds those that could not be joined yet.
   std::array<Resting, resting_sizes> resting_;
   std::deque<Chunk> chunks_;
   boost::intrusive::multiset<Chunk> free_;

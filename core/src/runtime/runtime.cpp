@@ -121,32 +121,26 @@ void check_required(RuntimeState& runtime) {
   }
 }
 
-}  // namespace
-}  // namespace internal
-
-using namespace internal;
-
-Runtime::Runtime() : Runtime(Config::from_environment()) {}
-
-Runtime::Runtime(Config config)
-    : state_(std::make_shared<RuntimeState>(settled(std::move(config)))) {
-  load_plugins(*state_);
-  state_->backends.sort(
+std::shared_ptr<RuntimeState> start(Config config) {
+  auto runtime = std::make_shared<RuntimeState>(settled(std::move(config)));
+  load_plugins(*runtime);
+  runtime->backends.sort(
       [](const Backend& a, const Backend& b) { return a.priority() > b.priority(); });
-  check_names(*state_);
-  check_required(*state_);
+  check_names(*runtime);
+  check_required(*runtime);
+  return runtime;
 }
 
-Device Runtime::default_device() const {
-  std::vector<std::string> wanted = config().devices;
+DeviceState& start_default_device(RuntimeState& runtime) {
+  std::vector<std::string> wanted = runtime.config.devices;
   if (wanted.empty()) {
-    std::ranges::transform(state_->backends, std::back_inserter(wanted), &Backend::kind);
+    std::ranges::transform(runtime.backends, std::back_inserter(wanted), &Backend::kind);
     wanted.emplace_back("cpu");
   }
   std::vector<std::string> reasons;
   for (const std::string& name : wanted) {
     try {
-      return device(name);
+      return start_device(runtime, name);
     } catch (const Error& error) {
       reasons.emplace_back(error.what());
     }
@@ -155,13 +149,28 @@ Device Runtime::default_device() const {
        fmt::format("{}", fmt::join(reasons, "; ")));
 }
 
+}  // namespace
+}  // namespace internal
+
+using namespace internal;
+
+Runtime::Runtime() : Runtime(minding_heap([] { return Config::from_environment(); })) {}
+
+Runtime::Runtime(Config config) : state_(minding_heap([&] { return start(std::move(config)); })) {}
+
+Device Runtime::default_device() const {
+  return minding_heap([&] { return Access::device({state_, &start_default_device(*state_)}); });
+}
+
 Device Runtime::device(std::string_view name) const {
-  return Access::device({state_, &start_device(*state_, name)});
+  return minding_heap([&] { return Access::device({state_, &start_device(*state_, name)}); });
 }
 
 Device Runtime::cpu() const { return Access::device({state_, &state_->host}); }
 
-File Runtime::open(const std::filesystem::path& path) const { return {path, cpu()}; }
+File Runtime::open(const std::filesystem::path& path) const {
+  return minding_heap([&] { return File(path, cpu()); });
+}
 
 const Config& Runtime::config() const { return state_->config; }
 

@@ -1,5 +1,7 @@
 #include "runtime/streams.hpp"
 
+#include <thread>
+
 #include "runtime/errors.hpp"
 
 namespace tensoryard::internal {
@@ -10,11 +12,12 @@ Use& use_on(Uses& uses, const StreamPointer& stream) {
   if (found != uses.end()) {
     return *found;
   }
-  uses.erase(std::ranges::remove_if(uses, &Use::has_ended).begin(), uses.end());
+  const auto is_over = [](const Use& use) { return use.is_vetted() && use.has_ended(); };
+  uses.erase(std::ranges::remove_if(uses, is_over).begin(), uses.end());
   return uses.emplace_back(Use{stream});
 }
 
-/// For clean-up, where a lost device has no work left to wait for and nobody to tell.
+/// For clean-up, which has nobody to tell.
 void ignoring_errors(auto body) noexcept {
   try {
     body();
@@ -22,15 +25,24 @@ void ignoring_errors(auto body) noexcept {
   }
 }
 
+bool has_ended(const Cleanup& cleanup) {
+  return std::ranges::all_of(cleanup.awaited, &Use::has_ended);
+}
+
 }  // namespace
 
-void merge(Uses& uses, Uses& other) {
+StreamState::StreamState(const TyBackend& backend, void* device, void* const* adopted,
+                         std::string_view name)
+    : backend(backend), native(adopted != nullptr ? *adopted : nullptr) {
+  call_plugin(name, backend.open_stream, device, adopted != nullptr ? 1 : 0, &native, &handle);
+}
+
+void merge(Uses& uses, std::span<const Use> other) {
   for (const Use& added : other) {
     Use& use = use_on(uses, added.stream);
     use.last = std::max(use.last, added.last);
     use.last_write = std::max(use.last_write, added.last_write);
   }
-  other.clear();
 }
 
 Scheduler::Scheduler(const TyBackend* backend, void* device, std::string name)
@@ -40,19 +52,11 @@ Scheduler::Scheduler(const TyBackend* backend, void* device, std::string name)
   }
 }
 
-Scheduler::~Scheduler() {
-  for (auto& [uses, callback] : callbacks_) {
-    drain(uses);
-    callback();
-  }
-}
+Scheduler::~Scheduler() { finish_cleanups(); }
 
 StreamPointer Scheduler::open(void* const* adopted) {
   require_own_process();
-  void* native = adopted != nullptr ? *adopted : nullptr;
-  void* handle = nullptr;
-  call_plugin(name_, backend_->open_stream, device_, adopted != nullptr ? 1 : 0, &native, &handle);
-  auto stream = std::make_shared<StreamState>(*backend_, handle, native);
+  auto stream = std::make_shared<StreamState>(*backend_, device_, adopted, name_);
   const std::scoped_lock lock(mutex_);
   std::erase_if(streams_, [](const auto& known) { return known.expired(); });
   streams_.push_back(stream);
@@ -70,14 +74,27 @@ void Scheduler::before_submission(const StreamPointer& stream, std::span<Uses* c
                                   std::span<Uses* const> written) {
   require_own_process();
   take_fault(*stream);
+  Uses doubted;
+  const auto come_after = [&](const Use& use, std::uint64_t counter) {
+    if (use.stream == stream) {
+      return false;
+    }
+    follow(*stream, *use.stream, counter);
+    if (!use.is_vetted()) {
+      vet(*use.stream);
+    }
+    return !use.is_vetted();
+  };
   for (const Uses* uses : read) {
     for (const Use& use : *uses) {
-      follow(*stream, *use.stream, use.last_write);
+      if (come_after(use, use.last_write)) {
+        merge(doubted, std::array{Use{use.stream, use.last_write, use.last_write}});
+      }
     }
   }
   for (const Uses* uses : written) {
     for (const Use& use : *uses) {
-      follow(*stream, *use.stream, use.last);
+      come_after(use, use.last);
     }
   }
   const std::uint64_t counter = ++stream->submitted;
@@ -85,15 +102,21 @@ void Scheduler::before_submission(const StreamPointer& stream, std::span<Uses* c
     use_on(*uses, stream).last = counter;
   }
   for (Uses* uses : written) {
+    merge(*uses, {doubted.data(), doubted.size()});
     Use& use = use_on(*uses, stream);
     use.last = use.last_write = counter;
   }
 }
 
-void Scheduler::note_use(const StreamPointer& stream, Uses& uses) {
-  const std::scoped_lock lock(mutex_);
-  Use& use = use_on(uses, stream);
-  use.last = use.last_write = ++stream->submitted;
+void Scheduler::note_use(const StreamPointer& stream, Uses& uses) noexcept {
+  try {
+    const std::scoped_lock lock(mutex_);
+    const std::uint64_t counter = ++stream->submitted;
+    Use& use = use_on(uses, stream);
+    use.last = use.last_write = counter;
+  } catch (const std::exception&) {  // no room; but work that has ended needs no record
+    drain(*stream);
+  }
 }
 
 void Scheduler::require_own_process() const {
@@ -103,7 +126,7 @@ void Scheduler::require_own_process() const {
 }
 
 void Scheduler::follow(StreamState& stream, StreamState& leader, std::uint64_t counter) {
-  if (&stream == &leader || backend_->reached(leader.handle) >= counter) {
+  if (backend_->reached(leader.handle) >= counter) {
     return;
   }
   const std::uint64_t value = signal(leader, counter);
@@ -154,6 +177,13 @@ void Scheduler::take_fault(StreamState& stream) {
   }
 }
 
+void Scheduler::vet(StreamState& stream) {
+  require_own_process();
+  const std::uint64_t ended = backend_->reached(stream.handle);
+  take_fault(stream);
+  stream.vetted = ended;
+}
+
 void Scheduler::wait(const StreamPointer& stream) {
   if (stream) {
     block_on(*stream, UINT64_MAX);
@@ -170,16 +200,18 @@ void Scheduler::wait_for_all() {
 
 void Scheduler::check(const StreamPointer& stream) {
   if (stream) {
-    run_due_callbacks();
+    run_due_cleanups();
     const std::scoped_lock lock(mutex_);
-    take_fault(*stream);
+    vet(*stream);
   }
 }
 
 void Scheduler::check(const Uses& uses) {
   const std::scoped_lock lock(mutex_);
   for (const Use& use : uses) {
-    take_fault(*use.stream);
+    if (!use.is_vetted()) {
+      vet(*use.stream);
+    }
   }
 }
 
@@ -189,41 +221,60 @@ void Scheduler::check_all() {
   }
 }
 
-void Scheduler::drain(Uses& uses) noexcept {
-  for (const Use& use : uses) {
-    ignoring_errors([&] { block_on(*use.stream, use.last); });
+// A backend may lack the memory to signal or wait just now, and its work goes on all the same.
+bool Scheduler::drain(StreamState& stream, std::uint64_t counter) noexcept {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    try {
+      block_on(stream, counter);
+      return true;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::device_lost) {
+        return true;
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(100 * attempt));
   }
-  uses.clear();
+  return false;
 }
 
-void Scheduler::after(Uses uses, std::function<void()> callback) {
-  if (std::ranges::all_of(uses, &Use::has_ended)) {
-    callback();
+bool Scheduler::drain(const Uses& uses) noexcept {
+  return std::ranges::all_of(uses, [&](const Use& use) { return drain(*use.stream, use.last); });
+}
+
+void Scheduler::after(std::unique_ptr<Cleanup> cleanup) noexcept {
+  if (has_ended(*cleanup)) {
     return;
   }
   const std::scoped_lock lock(mutex_);
-  for (const Use& use : uses) {
+  for (const Use& use : cleanup->awaited) {
     ignoring_errors([&] { signal(*use.stream, use.last); });
   }
-  callbacks_.emplace_back(std::move(uses), std::move(callback));
-  has_callbacks_ = true;
+  cleanups_.push_back(*cleanup.release());
+  has_cleanups_ = true;
 }
 
-void Scheduler::run_due_callbacks() {
-  while (has_callbacks_.load(std::memory_order_relaxed)) {
-    std::unique_lock lock(mutex_);
-    const auto due = std::ranges::find_if(callbacks_, [](const auto& entry) {
-      return std::ranges::all_of(entry.first, &Use::has_ended);
-    });
-    if (due == callbacks_.end()) {
-      return;
-    }
-    const std::function<void()> callback = std::move(due->second);
-    callbacks_.erase(due);
-    has_callbacks_ = !callbacks_.empty();
-    lock.unlock();
-    callback();
+// Cleanups run without the lock, since they are the app's code.
+void Scheduler::run_due_cleanups() {
+  if (!has_cleanups_.load(std::memory_order_relaxed)) {
+    return;
   }
+  boost::intrusive::list<Cleanup> due;
+  std::unique_lock lock(mutex_);
+  cleanups_.remove_and_dispose_if(has_ended, [&](Cleanup* cleanup) { due.push_back(*cleanup); });
+  has_cleanups_ = !cleanups_.empty();
+  lock.unlock();
+  due.clear_and_dispose(std::default_delete<Cleanup>());
+}
+
+void Scheduler::finish_cleanups() noexcept {
+  std::unique_lock lock(mutex_);
+  boost::intrusive::list<Cleanup> taken(std::move(cleanups_));
+  lock.unlock();
+  taken.remove_and_dispose_if([&](const Cleanup& cleanup) { return drain(cleanup.awaited); },
+                              std::default_delete<Cleanup>());
+  lock.lock();
+  cleanups_.splice(cleanups_.begin(), taken);
+  has_cleanups_ = !cleanups_.empty();
 }
 
 std::vector<StreamPointer> Scheduler::live_streams() {

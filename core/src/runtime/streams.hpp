@@ -2,12 +2,16 @@
 //
 // Each stream numbers its submissions, and each storage records the last submission on each stream
 // that used it and that wrote it. Work then waits only on other streams, and only if it must.
+//
+// A write that may yet turn out to have met bad data is also recorded on all that is computed from
+// it, so that a read raises the fault whichever stream has it.
 #pragma once
 
 #include <tensoryard/plugin.h>
 
 #include <atomic>
 #include <boost/container/small_vector.hpp>
+#include <boost/intrusive/list.hpp>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -20,16 +24,17 @@
 namespace tensoryard::internal {
 
 struct StreamState {
-  StreamState(const TyBackend& backend, void* handle, void* native)
-      : backend(backend), handle(handle), native(native) {}
+  /// `adopted` points to the app's native stream, or is null to make one.
+  StreamState(const TyBackend& backend, void* device, void* const* adopted, std::string_view name);
   ~StreamState() { backend.close_stream(handle); }
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
 
   const TyBackend& backend;
-  void* handle;
+  void* handle = nullptr;
   void* native;
-  std::atomic<bool> is_sealed = false;  ///< the app has let go of it
+  std::atomic<bool> is_sealed = false;    ///< the app has let go of it
+  std::atomic<std::uint64_t> vetted = 0;  ///< the faults of submissions up to this have been raised
   // Guarded by the scheduler's lock.
   std::uint64_t submitted = 0;
   std::uint64_t signalled = 0;
@@ -43,12 +48,26 @@ struct Use {
   std::uint64_t last_write = 0;
 
   [[nodiscard]] bool has_ended() const { return stream->backend.reached(stream->handle) >= last; }
+  [[nodiscard]] bool is_vetted() const { return last_write <= stream->vetted; }
 };
 
 using Uses = boost::container::small_vector<Use, 1>;
 
 /// Adds `other` to `uses`, as when two pieces of memory become one.
-void merge(Uses& uses, Uses& other);
+void merge(Uses& uses, std::span<const Use> other);
+
+/// Something that must outlive queued work, and whose destructor then lets go of a resource.
+/// Handing one to a scheduler allocates nothing, so a destructor may.
+class Cleanup : public boost::intrusive::list_base_hook<> {
+ public:
+  /// `uses` is a member of the derived class.
+  explicit Cleanup(const Uses& uses) : awaited(uses) {}
+  virtual ~Cleanup() = default;
+  Cleanup(const Cleanup&) = delete;
+  Cleanup& operator=(const Cleanup&) = delete;
+
+  const Uses& awaited;
+};
 
 /// The streams of one device. On a device without any, all of this does nothing.
 class Scheduler {
@@ -69,14 +88,14 @@ class Scheduler {
   template <class Queue>
   void submit(const StreamPointer& stream, std::span<Uses* const> read,
               std::span<Uses* const> written, Queue queue) {
-    run_due_callbacks();
+    run_due_cleanups();
     const std::scoped_lock lock(mutex_);
     before_submission(stream, read, written);
     queue();
   }
 
   /// Records that all which the app has queued on `stream` so far may write a storage.
-  void note_use(const StreamPointer& stream, Uses& uses);
+  void note_use(const StreamPointer& stream, Uses& uses) noexcept;
 
   /// For a stream of another device to follow: a signalled value that covers all queued so far.
   std::uint64_t signal_all(StreamState& stream);
@@ -86,15 +105,20 @@ class Scheduler {
   /// These block without holding the lock, then raise any fault.
   void wait(const StreamPointer& stream);
   void wait_for_all();
-  /// Raise a fault that has shown: on a stream, on those in `uses`, or on any.
+  /// Raise a fault that has shown: on a stream, on those that wrote a storage, or on any.
   void check(const StreamPointer& stream);
   void check(const Uses& uses);
   void check_all();
 
-  /// Blocks until the uses of some dead storage have ended, or the device is lost.
-  void drain(Uses& uses) noexcept;
-  /// Runs `callback` now if `uses` have ended, and otherwise at some call after they have.
-  void after(Uses uses, std::function<void()> callback);
+  /// For memory that is about to go: blocks until the work has ended, or the device is lost. False
+  /// if the backend keeps failing to wait.
+  bool drain(StreamState& stream, std::uint64_t counter = UINT64_MAX) noexcept;
+  bool drain(const Uses& uses) noexcept;
+
+  /// Destroys `cleanup` now if its uses have ended, and otherwise at some call after they have.
+  void after(std::unique_ptr<Cleanup> cleanup) noexcept;
+  /// Waits for the uses of all cleanups, and destroys them.
+  void finish_cleanups() noexcept;
 
  private:
   void before_submission(const StreamPointer& stream, std::span<Uses* const> read,
@@ -103,8 +127,9 @@ class Scheduler {
   std::uint64_t signal(StreamState& stream, std::uint64_t counter);
   void block_on(StreamState& stream, std::uint64_t counter);
   void take_fault(StreamState& stream);
+  void vet(StreamState& stream);
   void require_own_process() const;
-  void run_due_callbacks();
+  void run_due_cleanups();
   std::vector<StreamPointer> live_streams();
 
   const TyBackend* backend_;
@@ -114,8 +139,8 @@ class Scheduler {
   std::mutex mutex_;
   std::vector<std::weak_ptr<StreamState>> streams_;
   StreamPointer default_;
-  std::vector<std::pair<Uses, std::function<void()>>> callbacks_;
-  std::atomic<bool> has_callbacks_ = false;
+  boost::intrusive::list<Cleanup> cleanups_;  // owned
+  std::atomic<bool> has_cleanups_ = false;
 };
 
 }  // namespace tensoryard::internal

@@ -1,9 +1,5 @@
 #include "runtime/threads.hpp"
 
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <array>
 #include <atomic>
 #include <boost/container/small_vector.hpp>
@@ -20,6 +16,17 @@ struct Share {
   std::int64_t end;
   std::array<std::byte, 112> own_cache_lines;
 };
+
+using Shares = boost::container::small_vector<Share, 64>;
+
+bool make_room(Shares& shares, int workers) {
+  try {
+    shares.resize(workers, boost::container::default_init);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
 
 /// oneTBB cannot start its workers again in a child of `fork`.
 bool has_lost_workers() {
@@ -44,31 +51,23 @@ std::optional<int> quota_in(const std::filesystem::path& group) {
 
 }  // namespace
 
-struct Threads::Arena : tbb::task_arena {
-  using task_arena::task_arena;
-};
+Threads::Threads(int threads) : TyThreads{sizeof(TyThreads), threads, run}, workers_(threads) {}
 
-// oneTBB prints a warning if asked for more threads than there are CPUs.
-Threads::Threads(int threads)
-    : TyThreads{sizeof(TyThreads), threads, run},
-      arena_(std::make_unique<Arena>(std::min(threads, tbb::info::default_concurrency()))) {}
-
-Threads::~Threads() = default;
-
+// A plugin calls this, so it must not throw. Short of memory, the calling thread does all the work.
 void Threads::run(const TyThreads* self, std::int64_t tasks, Task task, void* context) {
   const auto workers = static_cast<int>(std::min<std::int64_t>(self->count, tasks));
-  if (workers <= 1 || has_lost_workers()) {
+  Shares shares;
+  if (workers <= 1 || has_lost_workers() || !make_room(shares, workers)) {
     for (std::int64_t index = 0; index < tasks; ++index) {
       task(context, index, 0);
     }
     return;
   }
-  boost::container::small_vector<Share, 64> shares(workers, boost::container::default_init);
   for (int worker = 0; worker < workers; ++worker) {
     shares[worker].next = tasks * worker / workers;
     shares[worker].end = tasks * (worker + 1) / workers;
   }
-  const auto work = [&](int worker) {
+  auto work = [&](int worker) {
     for (int turn = 0; turn < workers; ++turn) {
       Share& share = shares[(worker + turn) % workers];
       const std::atomic_ref next(share.next);
@@ -79,8 +78,10 @@ void Threads::run(const TyThreads* self, std::int64_t tasks, Task task, void* co
       }
     }
   };
-  static_cast<const Threads*>(self)->arena_->execute(
-      [&] { tbb::parallel_for(0, workers, work, tbb::static_partitioner{}); });
+  const auto entry = [](void* body, int worker) { (*static_cast<decltype(work)*>(body))(worker); };
+  if (!static_cast<const Threads*>(self)->workers_.run(workers, entry, &work)) {
+    work(0);
+  }
 }
 
 std::optional<int> cgroup_cpus(const std::filesystem::path& root) {
@@ -104,7 +105,7 @@ std::optional<int> cgroup_cpus(const std::filesystem::path& root) {
 }
 
 int default_thread_count() {
-  const int allowed = tbb::info::default_concurrency();  // follows the affinity mask
+  const int allowed = Workers::allowed();
   return std::min(allowed, cgroup_cpus().value_or(allowed));
 }
 

@@ -4,26 +4,22 @@
 #include <tensoryard/plugin.h>
 
 #include <filesystem>
-#include <memory>
 #include <optional>
+
+#include "runtime/workers.hpp"
 
 namespace tensoryard::internal {
 
-/// Runs on oneTBB, whose idle workers sleep within a fraction of a millisecond.
 class Threads : public TyThreads {
  public:
   explicit Threads(int threads);
-  ~Threads();
-  Threads(const Threads&) = delete;
-  Threads& operator=(const Threads&) = delete;
 
  private:
-  struct Arena;
   using Task = void (*)(void*, std::int64_t, std::int32_t);
 
   static void run(const TyThreads* self, std::int64_t tasks, Task task, void* context);
 
-  std::unique_ptr<Arena> arena_;
+  Workers workers_;
 };
 
 /// The CPUs that the tightest cgroup quota on this process pays for, rounded up.

@@ -42,7 +42,7 @@ void hand_over(const Tensor& tensor) {
   if (const StreamPointer& stream = device->current_stream()) {
     Uses* const uses = &root_of(tensor).uses;
     const std::span written(&uses, tensor.is_read_only() ? 0 : 1);
-    device->scheduler.submit(stream, std::span(&uses, 1), written, [] {});
+    minding_heap([&] { device->scheduler.submit(stream, std::span(&uses, 1), written, [] {}); });
   }
 }
 
@@ -140,14 +140,15 @@ TyExchange export_tensor(const Tensor& tensor, bool marks_read_only) {
   require_memory(tensor);
   const auto [type, index] = exchange_device(tensor.device());
   hand_over(tensor);
-  lend_mapped_pages(tensor);
+  minding_heap([&] { lend_mapped_pages(tensor); });
   const Storage& storage = storage_of(tensor);
   // Consumers ignore or refuse a byte offset, so it goes into the address.
   std::byte* const first = tensor.count() == 0
                                ? nullptr
                                : static_cast<std::byte*>(storage.buffer) + storage.byte_offset +
                                      byte_size(dtype, tensor.offset());
-  auto* const loan = new Loan{tensor, device_of(tensor)->current_stream()};
+  auto* const loan =
+      minding_heap([&] { return new Loan{tensor, device_of(tensor)->current_stream()}; });
   TyTensor& view = Access::view(loan->tensor);
   return {.major_version = 1,
           .data = first,
@@ -176,7 +177,7 @@ std::vector<Tensor> allocations_of(const std::function<void()>& work) {
   }
   allocation_log = outer;
   if (outer != nullptr) {
-    std::ranges::copy(made, std::back_inserter(*outer));
+    minding_heap([&] { std::ranges::copy(made, std::back_inserter(*outer)); });
   }
   return made;
 }

@@ -63,7 +63,7 @@ Tensor unpacked(const Tensor& tensor) {
 
 using namespace internal;
 
-Tensor pack(const Tensor& weights) {
+Tensor pack(const Tensor& weights) try {
   if (weights.rank() < 2) {
     fail(ErrorCode::shape, "pack: the weights are {}; they must be [..., rows, columns]", weights);
   }
@@ -88,6 +88,8 @@ Tensor pack(const Tensor& weights) {
     evict_mapped_pages(weights);
   }
   return packed;
+} catch (const std::bad_alloc&) {
+  refuse_no_heap();
 }
 
 }  // namespace tensoryard

@@ -43,7 +43,7 @@ Tensor adopt(Storage& storage, const Shape& shape, Dtype dtype, const DevicePoin
 
 ForeignStorage& foreign(Storage::Origin origin, void* buffer, std::int64_t byte_offset,
                         std::int64_t bytes) {
-  auto& storage = *new ForeignStorage;  // freed by Tensor::release
+  auto& storage = *minding_heap([] { return new ForeignStorage; });  // freed by Tensor::release
   storage.origin = origin;
   storage.buffer = buffer;
   storage.byte_offset = byte_offset;
@@ -82,7 +82,7 @@ Tensor allocate(const Shape& shape, Dtype dtype, const DevicePointer& device, bo
 }
 
 Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& device,
-                       std::int64_t bytes, bool imagined) {
+                       std::int64_t bytes, bool imagined) try {
   Recording* const recording = imagined || bytes == 0 ? nullptr : context().recording;
   if (context().guards != nullptr && !imagined && bytes > 0 && recording == nullptr) [[unlikely]] {
     return context().guards->allocate(shape, dtype, device, bytes);
@@ -97,6 +97,8 @@ Tensor allocate_packed(const Shape& shape, Dtype dtype, const DevicePointer& dev
     allocation_log->push_back(tensor);
   }
   return tensor;
+} catch (const std::bad_alloc&) {
+  refuse_no_heap();
 }
 
 Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
@@ -107,7 +109,7 @@ Tensor alias(const Tensor& tensor, const Shape& shape, Dtype dtype) {
   Tensor result = adopt(storage, shape, dtype, source.device);
   storage.read_only = source.read_only;
   if (context().recording != nullptr && !context().is_rehearsal && source.buffer == nullptr) {
-    context().recording->add_alias(result);
+    minding_heap([&] { context().recording->add_alias(result); });
   }
   return result;
 }
@@ -164,7 +166,6 @@ void Tensor::retain() const noexcept {
   storage_of(*this).references.fetch_add(1, std::memory_order_relaxed);
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): a moved vector is never too long
 void Tensor::release() const noexcept {
   Storage& storage = storage_of(*this);
   if (storage.references.load(std::memory_order_acquire) != 1 &&
@@ -176,9 +177,9 @@ void Tensor::release() const noexcept {
     return;
   }
   const DevicePointer device = std::move(storage.device);  // may be all that keeps the runtime
-  const std::unique_ptr<ForeignStorage> owned(static_cast<ForeignStorage*>(&storage));
-  if (owned->release) {
-    device->scheduler.after(std::move(owned->uses), std::move(owned->release));
+  std::unique_ptr<ForeignStorage> owned(static_cast<ForeignStorage*>(&storage));
+  if (owned->release && !owned->uses.empty()) {
+    device->scheduler.after(std::move(owned));
   }
 }
 
@@ -203,7 +204,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, Dtype dt
   if (device.is_host()) {
     std::ranges::copy(bytes, static_cast<std::byte*>(tensor.mutable_data()));
   } else if (!bytes.empty()) {
-    Access::state(device)->upload(tensor, 0, bytes);
+    minding_heap([&] { Access::state(device)->upload(tensor, 0, bytes); });
   }
   return tensor;
 }

@@ -37,7 +37,10 @@ struct Storage : TyStorage {
 };
 
 /// A storage whose memory is not the pool's.
-struct ForeignStorage : Storage {
+struct ForeignStorage final : Storage, Cleanup {
+  ForeignStorage() : Cleanup(uses) {}
+  ~ForeignStorage() override { release ? release() : void(); }
+
   std::function<void()> release;
   Tensor aliased;
   MappedPages* pages = nullptr;  ///< the file's, if it is part of one

@@ -153,8 +153,10 @@ Tensor Tensor::to(const Device& device) const {
   if (device == this->device()) {
     return *this;
   }
-  const Tensor plain = moved(unpacked(*this), Access::state(device));
-  return is_packed() && rank() >= 2 ? pack(plain) : plain;  // one row has no packed layout
+  return minding_heap([&] {
+    const Tensor plain = moved(unpacked(*this), Access::state(device));
+    return is_packed() && rank() >= 2 ? pack(plain) : plain;  // one row has no packed layout
+  });
 }
 
 void Tensor::read(Dtype dtype, void* values) const {
@@ -163,13 +165,15 @@ void Tensor::read(Dtype dtype, void* values) const {
   }
   const Device host = Access::device(host_of(device_of(*this)));
   const Tensor target = borrow(values, shape(), dtype, host);
-  if (device().is_host()) {
-    cast(*this, {.out = target});
-  } else if (dtype == this->dtype()) {
-    copy_across(unpacked(*this), target);
-  } else {
-    cast(unpacked(*this).to(host), {.out = target});
-  }
+  minding_heap([&] {
+    if (device().is_host()) {
+      cast(*this, {.out = target});
+    } else if (dtype == this->dtype()) {
+      copy_across(unpacked(*this), target);
+    } else {
+      cast(unpacked(*this).to(host), {.out = target});
+    }
+  });
 }
 
 }  // namespace tensoryard

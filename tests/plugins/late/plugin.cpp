@@ -8,28 +8,32 @@ namespace {
 
 struct Limits {
   std::int64_t memory;
-  std::int64_t copies;  ///< before the device is lost
+  std::int64_t copies;  ///< before all further ones fail
   std::string graphs;
+  Sabotage* sabotage;
 };
 
 class Device : public sdk::StreamingDevice {
  public:
-  explicit Device(Limits limits) : left_(std::move(limits)) {}
+  explicit Device(Limits limits) : left_(std::move(limits)) { hardware_.enter(); }
 
   void* allocate(std::int64_t bytes) override {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(hardware_.mutex);
+    hardware_.enter(true);
     if (bytes > left_.memory) {
       throw sdk::Failure(TY_NO_MEMORY, "it is full");
     }
-    left_.memory -= bytes;
     std::vector<std::byte> memory(bytes, poison);
     void* const handle = flipped(memory.data());
     buffers_[handle] = std::move(memory);
+    left_.memory -= bytes;
+    ++left_.sabotage->objects;
     return handle;
   }
 
   void release(void* buffer) noexcept override {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(hardware_.mutex);
+    --left_.sabotage->objects;
     std::vector<std::byte>& memory = buffers_.find(buffer)->second;
     left_.memory += std::ssize(memory);
     std::ranges::fill(memory, poison);
@@ -38,7 +42,8 @@ class Device : public sdk::StreamingDevice {
   }
 
   void copy(const TyCopy& copy) override {
-    if (const std::scoped_lock lock(mutex_); left_.copies-- <= 0) {
+    hardware_.enter();
+    if (const std::scoped_lock lock(hardware_.mutex); left_.copies-- <= 0) {
       throw sdk::Failure(TY_DEVICE_LOST, "it fell off the bus");
     }
     std::byte* const memory = static_cast<std::byte*>(flipped(copy.buffer)) + copy.byte_offset;
@@ -53,14 +58,16 @@ class Device : public sdk::StreamingDevice {
   }
 
   std::unique_ptr<sdk::Stream> open_stream(void* const* adopted) override {
-    return std::make_unique<Stream>(mutex_, adopted, left_.graphs);
+    hardware_.enter();
+    return std::make_unique<Stream>(hardware_, adopted, left_.graphs);
   }
 
  private:
   static constexpr std::byte poison{0xff};  // NaN in every float dtype
 
-  std::recursive_mutex mutex_;
   Limits left_;
+  Hardware hardware_{*left_.sabotage};
+  Counted counted_{hardware_};
   std::map<void*, std::vector<std::byte>> buffers_;
   std::vector<std::byte> graveyard_;
 };
@@ -96,21 +103,26 @@ class Backend : public sdk::Backend {
   bool has_driver_;
 };
 
-constexpr std::array<TySetting, 7> settings{
+constexpr std::array<TySetting, 8> settings{
     {{"kernels", "few none faulty", "few"},
      {"streams", "true false", "true"},
      {"driver", "true false", "true"},
      {"memory", nullptr, "1000000000"},
      {"copies", nullptr, "1000000000000"},
      {"kind", "late cuda", "late"},
-     {"graphs", "auto always none declined kernel_fails end_fails", "auto"}}};
+     {"graphs", "auto always none declined kernel_fails end_fails", "auto"},
+     {"sabotage", nullptr, "0"}}};
 
 void start(sdk::Registrar& registrar) {
   const bool has_streams = registrar.setting(1) == "true";
   const std::string_view graphs = registrar.setting(6);
+  static Sabotage none;
+  const std::uintptr_t address = std::stoull(std::string(registrar.setting(7)));
+  auto* const sabotage = reinterpret_cast<Sabotage*>(address);  // NOLINT(performance-no-int-to-ptr)
   const Limits limits{std::stoll(std::string(registrar.setting(3))),
                       std::stoll(std::string(registrar.setting(4))),
-                      std::string(graphs == "auto" && !has_streams ? "none" : graphs)};
+                      std::string(graphs == "auto" && !has_streams ? "none" : graphs),
+                      sabotage != nullptr ? sabotage : &none};
   // As `cuda` it takes part in DLPack, which knows no other kind.
   const char* const kind = registrar.setting(5) == "cuda" ? "cuda" : "late";
   registrar.add_backend({.name = kind, .has_streams = has_streams},

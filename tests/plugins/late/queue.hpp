@@ -16,12 +16,6 @@ namespace late {
 
 namespace sdk = tensoryard::sdk;
 
-/// Turns an address into a handle and back. No process can read the handle as an address.
-inline void* flipped(void* pointer) {
-  const auto bits = reinterpret_cast<std::uintptr_t>(pointer) ^ (std::uintptr_t{1} << 62);
-  return reinterpret_cast<void*>(bits);  // NOLINT(performance-no-int-to-ptr)
-}
-
 /// For the ABI's rules that the core must keep.
 inline void require(bool holds, const char* breach) {
   if (!holds) {
@@ -32,27 +26,67 @@ inline void require(bool holds, const char* breach) {
 
 using Work = std::function<void()>;
 
+/// What a device and its streams share.
+struct Hardware {
+  /// Starts each function that may fail.
+  void enter(bool is_allocation = false) {
+    const std::scoped_lock lock(mutex);
+    if (is_lost) {
+      throw sdk::Failure(TY_DEVICE_LOST, "it fell off the bus");
+    }
+    if (sabotage.only_allocations && !is_allocation) {
+      return;
+    }
+    const std::int64_t left = sabotage.calls_left.fetch_sub(1, std::memory_order_relaxed);
+    if (left == 0 || (left < 0 && sabotage.only_allocations)) {
+      is_lost = sabotage.status == TY_DEVICE_LOST;
+      throw sdk::Failure(sabotage.status, "it was sabotaged");
+    }
+  }
+
+  Sabotage& sabotage;
+  std::recursive_mutex mutex;
+  bool is_lost = false;
+};
+
+/// Counts its owner among the objects.
+class Counted {
+ public:
+  explicit Counted(const Hardware& hardware) : count_(hardware.sabotage.objects) {
+    count_.fetch_add(1, std::memory_order_relaxed);
+  }
+  ~Counted() { count_.fetch_sub(1, std::memory_order_relaxed); }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+
+ private:
+  std::atomic<int>& count_;
+};
+
 /// The setting `graphs` says which part of a recording fails, if any.
 class Stream : public sdk::RecordingStream {
  public:
-  Stream(std::recursive_mutex& mutex, void* const* adopted, std::string graphs)
-      : mutex_(mutex),
+  Stream(Hardware& hardware, void* const* adopted, std::string graphs)
+      : hardware_(hardware),
         native_(adopted != nullptr ? static_cast<Counts*>(*adopted) : &own_),
         counts_(native_ != nullptr ? *native_ : own_),
         graphs_(std::move(graphs)) {}
   ~Stream() override {
     require(live_graphs_ == 0, "a stream closed before its graph was released");
+    const std::scoped_lock lock(mutex_);
     run_until(*queue_, UINT64_MAX);
+    queue_->steps.clear();  // a lost device's, which may hold the queues that they follow
   }
 
   void push(Work work) {
     const std::scoped_lock lock(mutex_);
     require(!recorded_, "a stream that records got work that is no kernel");
-    queue_->work.push_back(std::move(work));
+    queue_->steps.push_back({std::move(work)});
   }
 
   void push_kernel(Work work, const void* native_stream) {
     const std::scoped_lock lock(mutex_);
+    hardware_.enter();
     require(native_stream == (recorded_ ? &recorded_ : native()), "a kernel got the wrong stream");
     ++counts_.kernels;
     if (!recorded_) {
@@ -65,6 +99,7 @@ class Stream : public sdk::RecordingStream {
   }
 
   void* begin_graph() override {
+    hardware_.enter();
     if (graphs_ == "declined") {
       throw sdk::Failure(TY_DECLINED, "");
     }
@@ -74,6 +109,7 @@ class Stream : public sdk::RecordingStream {
   std::unique_ptr<sdk::Graph> end_graph() override {
     require(recorded_.has_value(), "a recording ended that had not begun");
     std::vector<Work> kernels = std::exchange(recorded_, {}).value_or(std::vector<Work>());
+    hardware_.enter();
     if (graphs_ == "end_fails") {
       throw sdk::Failure(TY_NO_MEMORY, "it has no room for a graph");
     }
@@ -82,7 +118,10 @@ class Stream : public sdk::RecordingStream {
 
   void* native() override { return native_; }
   void signal(std::uint64_t value) override {
-    push([queue = queue_.get(), value] { queue->counter = value; });
+    const std::scoped_lock lock(mutex_);
+    require(!recorded_, "a stream that records got a signal");
+    hardware_.enter();
+    (queue_->steps.empty() ? queue_->counter : queue_->steps.back().counter) = value;
   }
   std::uint64_t reached() noexcept override {
     const std::scoped_lock lock(mutex_);
@@ -90,22 +129,39 @@ class Stream : public sdk::RecordingStream {
   }
   void wait(std::uint64_t value) override {
     const std::scoped_lock lock(mutex_);
+    hardware_.enter();
     ++counts_.waits;
     run_until(*queue_, value);
   }
   void follow(sdk::Stream& leader, std::uint64_t value) override {
+    hardware_.enter();
     push([this, other = static_cast<Stream&>(leader).queue_, value] { run_until(*other, value); });
   }
   void take_fault() override {
     const std::scoped_lock lock(mutex_);
+    hardware_.enter();
     if (queue_->fault) {
       std::rethrow_exception(std::exchange(queue_->fault, nullptr));
     }
   }
 
  private:
+  struct Step {
+    Work work;
+    std::uint64_t counter = 0;  ///< set once the work has ended
+  };
+
   struct Queue {
-    std::deque<Work> work;
+    /// A fault stops nothing.
+    void perform(const Work& work) noexcept {
+      try {
+        work();
+      } catch (...) {
+        fault = fault ? fault : std::current_exception();
+      }
+    }
+
+    std::deque<Step> steps;
     std::uint64_t counter = 0;
     std::exception_ptr fault;
   };
@@ -118,17 +174,21 @@ class Stream : public sdk::RecordingStream {
     }
     ~Graph() override {
       count(-1);
-      require(running_ == 0, "a graph was released before its runs had ended");
+      require(running_ == 0 || stream_.hardware_.is_lost,
+              "a graph was released before its runs had ended");
     }
 
     void run() override {
       const std::scoped_lock lock(stream_.mutex_);
+      stream_.hardware_.enter();
+      stream_.push([this] {
+        for (const Work& kernel : kernels_) {
+          stream_.queue_->perform(kernel);
+        }
+        --running_;
+      });
       ++stream_.counts_.graph_runs;
       ++running_;
-      for (const Work& kernel : kernels_) {
-        stream_.push(kernel);
-      }
-      stream_.push([this] { --running_; });
     }
 
    private:
@@ -139,24 +199,24 @@ class Stream : public sdk::RecordingStream {
     }
 
     Stream& stream_;
+    Counted counted_{stream_.hardware_};
     std::vector<Work> kernels_;
     int running_ = 0;
   };
 
   void run_until(Queue& queue, std::uint64_t value) noexcept {
     const std::scoped_lock lock(mutex_);
-    while (queue.counter < value && !queue.work.empty()) {
-      const Work next = std::move(queue.work.front());
-      queue.work.pop_front();
-      try {
-        next();
-      } catch (...) {
-        queue.fault = queue.fault ? queue.fault : std::current_exception();
-      }
+    while (queue.counter < value && !queue.steps.empty() && !hardware_.is_lost) {
+      const Step next = std::move(queue.steps.front());
+      queue.steps.pop_front();
+      queue.perform(next.work);
+      queue.counter = std::max(queue.counter, next.counter);
     }
   }
 
-  std::recursive_mutex& mutex_;
+  Hardware& hardware_;
+  Counted counted_{hardware_};
+  std::recursive_mutex& mutex_ = hardware_.mutex;
   Counts own_;
   Counts* native_;  ///< an adopted one may be null, as CUDA's default stream is
   Counts& counts_;
