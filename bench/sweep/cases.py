@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn import functional
-
-Tensor = torch.Tensor
 
 
 @dataclass
@@ -60,20 +59,8 @@ def elementwise(make: Maker) -> Iterator[Case]:
         yield Case(op, [x], renamed.get(op) or getattr(torch, op))
     for op in ["recip", "sqrt", "rsqrt", "log"]:
         yield Case(op, [positive], renamed.get(op) or getattr(torch, op))
-    for op in [
-        "add",
-        "sub",
-        "mul",
-        "div",
-        "maximum",
-        "minimum",
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-    ]:
+    binary = "add sub mul div maximum minimum eq ne lt le gt ge"
+    for op in binary.split():
         yield Case(op, [x, y], getattr(torch, op))
     yield Case("add of a row", [x, make.plain(make.columns)], torch.add)
     yield Case("mul by a column", [x, make.plain(make.rows, 1)], torch.mul)

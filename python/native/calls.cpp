@@ -142,7 +142,8 @@ class Arguments {
       return text_of(object);
     }
     bool shares_stream = true;
-    const Hold hold = is_recording() ? Hold::owned : Hold::for_one_call;
+    const Hold hold =
+        is_recording() ? Hold::owned : (object.is(written) ? Hold::to_write : Hold::to_read);
     if (Tensor tensor = try_import(object, hold, shares_stream)) {
       must_wait |= object.is(written) && !shares_stream;
       return noted(imports_.size() < imports_.capacity()

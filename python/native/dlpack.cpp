@@ -36,12 +36,18 @@ Managed* content_of(PyObject* capsule) {
 
 template <class Managed>
 nb::object to_capsule(Managed* managed) {
-  return nb::steal(PyCapsule_New(managed, capsule_name<Managed>, [](PyObject* capsule) {
+  PyObject* const made = PyCapsule_New(managed, capsule_name<Managed>, [](PyObject* capsule) {
     if (auto* const unused = content_of<Managed>(capsule)) {
       const nb::error_scope keeps_pending_error;
       unused->deleter(unused);
     }
-  }));
+  });
+  if (made == nullptr) {
+    const nb::python_error error;
+    managed->deleter(managed);
+    throw nb::python_error(error);
+  }
+  return nb::steal(made);
 }
 
 template <class Managed>
@@ -92,6 +98,17 @@ Tensor import_owned(nb::handle object, const DLPackExchangeAPI& api) {
   return from_dlpack(runtime(), *managed);
 }
 
+/// Only an owned export says.
+bool is_read_only(nb::handle object, const DLPackExchangeAPI& api) {
+  DLManagedTensorVersioned* managed = nullptr;
+  check(api.own(object.ptr(), &managed));
+  const bool is_set = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  if (managed->deleter != nullptr) {
+    managed->deleter(managed);
+  }
+  return is_set;
+}
+
 /// Unset if the producer may be at work on another stream than ours.
 Tensor import_by_api(nb::handle object, const DLPackExchangeAPI& api, Hold hold) {
   DLTensor view{};
@@ -102,6 +119,7 @@ Tensor import_by_api(nb::handle object, const DLPackExchangeAPI& api, Hold hold)
     }
     TyExchange exchange{};
     ty_dlpack_read(&view, &exchange);
+    exchange.is_read_only = hold == Hold::to_write && is_read_only(object, api) ? 1 : 0;
     return import_tensor(runtime(), exchange);
   };
   const auto [type, index] = view.device;
@@ -205,10 +223,11 @@ Stream consumers_stream(const Device& device, std::optional<std::intptr_t> asked
   if (device.is_host() || number == no_ordering) {
     return CurrentStream(device).stream;
   }
-  if (number <= 0 || number == per_thread_stream) {
-    throw nb::buffer_error("stream must be None, -1, 1 or the address of a stream");
+  if (number <= 0) {
+    throw nb::buffer_error("stream must be None, -1, 1, 2 or the address of a stream");
   }
-  return wrapped_stream(device, number == legacy_stream ? 0 : number);
+  // CUDA orders every thread's own stream with the legacy one, in both directions.
+  return wrapped_stream(device, number <= per_thread_stream ? 0 : number);
 }
 
 nb::object export_capsule(const Tensor& self, std::optional<std::intptr_t> stream,
@@ -242,8 +261,7 @@ nb::object export_capsule(const Tensor& self, std::optional<std::intptr_t> strea
 
 Tensor try_import(nb::handle object, Hold hold, bool& shares_stream) {
   const Producer& producer = producer_of(object.type());
-  const bool tries_buffer =
-      producer.speaks_dlpack && producer.has_buffer && hold == Hold::for_one_call;
+  const bool tries_buffer = producer.speaks_dlpack && producer.has_buffer && hold != Hold::owned;
   Tensor tensor = producer.api != nullptr ? import_by_api(object, *producer.api, hold)
                   : tries_buffer          ? import_by_buffer(object)
                                           : Tensor();

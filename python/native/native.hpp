@@ -61,7 +61,8 @@ void bind_runtime(nb::module_& module);
 
 enum class Hold : std::uint8_t {
   owned,
-  for_one_call,  ///< the caller keeps the object alive, and nothing outlasts the call
+  to_read,   ///< the caller keeps the object alive, and nothing outlasts the call
+  to_write,  ///< the same, but it matters whether the memory is read-only
 };
 
 /// Unset if the object does not speak DLPack. Clears `shares_stream` unless the owner's later work

@@ -158,6 +158,12 @@ TEST(CpuPlugin, ResultsTooLargeForTheCacheAreRightAlignedOrNot) {
   }
 }
 
+TEST(CpuPlugin, ArangeCountsPastOneTaskAndPastTheIntegersOfF32) {
+  expect_agreement({"arange stop=140000", "arange stop=3 start=-1.5 step=0.001",
+                    "arange stop=3000 dtype=bf16",
+                    "arange stop=16779000 start=16777000 dtype=f32"});
+}
+
 TEST(CpuPlugin, NormsHoldWhereSquaresLeaveTheRangeOfF32) {
   for (const float size : {0x1p100F, 0x1p-100F}) {
     EXPECT_THAT(values(rms_norm(full({3}, size, bf16), {.eps = 0})), Each(1));

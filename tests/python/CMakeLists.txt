@@ -1,4 +1,3 @@
-find_package(Python REQUIRED COMPONENTS Interpreter)
 add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
 # The package has its stubs only once it is built, so mypy checks it here and not with the linters.
 add_test(NAME python.types WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/python

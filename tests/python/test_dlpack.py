@@ -125,7 +125,15 @@ def test_a_producer_on_another_stream_finds_its_out_written(torch: SimpleNamespa
     assert WAITS[0] == 1
 
 
-@pytest.mark.parametrize("stream", [0, 2, -2])
+@pytest.mark.parametrize("stream", [1, 2])
+def test_either_default_stream_gets_an_export(torch: SimpleNamespace, stream: int) -> None:
+    capsule = ty.fill(3.0, shape=[1], device="cuda").__dlpack__(stream=stream)
+    theirs = SimpleNamespace(__dlpack__=lambda self, **_: capsule)
+    theirs.__dlpack_device__ = lambda self: (2, 0)
+    assert ty.from_dlpack(type("Held", (), vars(theirs))()).item() == 3
+
+
+@pytest.mark.parametrize("stream", [0, -2])
 def test_streams_that_cannot_be_followed_are_refused(torch: SimpleNamespace, stream: int) -> None:
     with pytest.raises(BufferError, match="stream must be"):
         ty.zeros([1], device="cuda").__dlpack__(stream=stream)
@@ -167,14 +175,25 @@ def test_a_table_of_c_functions_is_used_only_on_our_own_stream(
         place[0] = stream
         return 0
 
-    functions = [ctypes.cast(each, ctypes.c_void_p).value for each in (view, current_stream)]
-    table = (ctypes.c_void_p * 7)(1, 0, 0, 0, 0, *functions)  # after version 1.0
+    managed = (ctypes.c_uint64 * 10)(1)  # version 1.0, with no deleter; the fourth is its flags
+
+    @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_void_p))
+    def own(_object: int, place: Any) -> int:
+        place[0] = ctypes.addressof(managed)
+        return 0
+
+    functions = [ctypes.cast(f, ctypes.c_void_p).value for f in (own, 0, view, current_stream)]
+    table = (ctypes.c_void_p * 7)(1, 0, 0, *functions)  # after version 1.0
     maker = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
     capsule = maker(("PyCapsule_New", ctypes.pythonapi))(table, b"dlpack_exchange_api", None)
     theirs = type("Fast", (Producer,), {"__dlpack_c_exchange_api__": capsule})(x)
     ty.add(theirs, theirs, out=theirs)
     assert (theirs.streams, WAITS[0]) == (([], 0) if stream == FIRST else ([FIRST] * 3, 1))
     assert x.numpy().tolist() == [2, 2, 2]
+    if stream == FIRST:
+        managed[3] = 1
+        with pytest.raises(ty.Error, match="read-only"):
+            ty.neg(x, out=theirs)
 
 
 @pytest.mark.parametrize("is_capturing", [False, True])

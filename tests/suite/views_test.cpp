@@ -38,6 +38,18 @@ TEST(Views, ModulateBroadcastsOverAMiddleAxis) {
   EXPECT_EQ(values(modulate(x, table.slice(2, {0, 1}), table.slice(2, {1, 2}))), expected);
 }
 
+TEST(Views, APointwiseResultKeepsTheOrderOfAxesThatItsOperandsShare) {
+  const Tensor x = counting({2, 3, 4}).permute({2, 0, 1});
+  const Tensor plain = x.contiguous();
+  const Tensor sum = x + counting({3});
+  EXPECT_EQ(sum.strides(), x.strides());
+  EXPECT_EQ(values(sum), values(plain + counting({3})));
+  EXPECT_EQ(cast(x, {.dtype = f16}).strides(), x.strides());
+  EXPECT_EQ((x + plain).strides(), plain.strides());
+  EXPECT_EQ(copy(x).strides(), plain.strides());
+  EXPECT_EQ(values(neg(x, {.out = x})), values(neg(plain)));
+}
+
 TEST(Views, EveryFloatOpReadsAQuantizedOperandAsItsValues) {
   const Tensor packed = normal({4, 32}, q8_0);
   const Tensor plain = dequantize(packed);

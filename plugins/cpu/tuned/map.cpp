@@ -48,18 +48,13 @@ class SheetMapper {
       : mapping_(mapping), sheets_(sheets) {}
 
   void map(const Walk::Offsets& at, int64_t rows, int64_t columns) {
-    const bool joins = columns < Sheets<4>::short_row;
-    const auto as_strips = [&](const Sheet& sheet, Dtype dtype, int index) {
-      const bool serves =
-          sheet.dtype == dtype && (joins ? sheet.is_dense(columns) : sheet.step == 1);
-      return serves ? sheet : Sheet{{buffers_[index].data(), dtype}, columns};
-    };
+    const bool joins = sheets_.have_short_rows();
     const Sheet result = sheets_.in(mapping_.result, 0, at);
-    const Sheet out = as_strips(result, mapping_.written_as, 0);
+    const Sheet out = itself_or(buffers_[0], result, mapping_.written_as, columns, joins);
     std::array<Sheet, 3> in{};
     for (int index = 0; index < 3 && mapping_.operands[index]; ++index) {
       const Sheet given = sheets_.in(mapping_.operands[index], index + 1, at);
-      in[index] = as_strips(given, mapping_.read_as[index], index + 1);
+      in[index] = itself_or(buffers_[index + 1], given, mapping_.read_as[index], columns, joins);
       // What is broadcast is often the same as for the last sheet.
       if (const Held wanted{given.data, rows, columns};
           in[index].data != given.data && std::exchange(held_[index], wanted) != wanted) {

@@ -18,11 +18,23 @@ struct Sheet : Run {
   [[nodiscard]] bool is_dense(int64_t columns) const { return step == 1 && apart == columns; }
 };
 
+inline Sheet sheet_at(View view, int64_t first, int64_t step, int64_t apart) {
+  return {{view.at(first), view.dtype(), step}, apart};
+}
+
 /// The `cast` op on a sheet of at most `sheet_capacity` elements.
 using ConvertSheet = void (*)(const Sheet& from, const Sheet& to, int64_t rows, int64_t columns);
 
 inline constexpr int64_t sheet_capacity = 2048;
 using SheetBuffer = std::array<std::byte, sheet_capacity * sizeof(double)>;
+
+/// `sheet` if a loop can take it as `dtype`, row by row or else `as_one` run. If it cannot, the
+/// sheet that stands in for it in `buffer`.
+inline Sheet itself_or(SheetBuffer& buffer, const Sheet& sheet, Dtype dtype, int64_t columns,
+                       bool as_one = false) {
+  const bool serves = sheet.dtype == dtype && (as_one ? sheet.is_dense(columns) : sheet.step == 1);
+  return serves ? sheet : Sheet{{buffer.data(), dtype}, columns};
+}
 
 /// A walk as sheets. Their columns run along its rows, and their rows along one outer axis.
 template <std::size_t N>
@@ -30,27 +42,27 @@ class Sheets {
  public:
   using Offsets = typename sdk::Walk<N>::Offsets;
 
-  /// Below this length, a row costs more to start than to do.
-  static constexpr int64_t short_row = 32;
+  /// Up to this length, a row costs more to start than to copy.
+  static constexpr int64_t short_row = 128;
 
   /// Nothing if the walk's own rows serve as well.
   static std::optional<Sheets> of(const sdk::Walk<N>& walk) {
-    if (walk.count() < 2 * short_row) {
+    if (walk.count() < 64) {
       return std::nullopt;
     }
     for (std::size_t view = 0; view < N; ++view) {
       for (int axis = 1; axis < walk.axes() && std::abs(walk.steps()[view]) > 1; ++axis) {
         if (std::abs(walk.strides(axis)[view]) == 1 && walk.extent(axis) >= 4) {
-          return Sheets(walk, axis);
+          return Sheets(walk, axis, 16);  // whole squares
         }
       }
     }
     return of_short_rows(walk, short_row);
   }
 
-  /// Nothing unless the rows are shorter than `length`.
+  /// Nothing unless the rows are at most `length` long.
   static std::optional<Sheets> of_short_rows(const sdk::Walk<N>& walk, int64_t length) {
-    if (walk.axes() == 1 || walk.row_length() >= length) {
+    if (walk.axes() == 1 || walk.row_length() > length) {
       return std::nullopt;
     }
     int axis = 1;
@@ -58,7 +70,7 @@ class Sheets {
            walk.extent(axis) < std::min<int64_t>(16, walk.extent(axis + 1))) {
       ++axis;
     }
-    return Sheets(walk, axis);
+    return Sheets(walk, axis, 4);
   }
 
   [[nodiscard]] int64_t count() const { return across_ * down_ * layers_; }
@@ -66,12 +78,13 @@ class Sheets {
   [[nodiscard]] int64_t holding(int64_t elements) const {
     return sdk::ceil_div(elements, height_ * width_);
   }
+  [[nodiscard]] bool have_short_rows() const { return walk_.row_length() <= short_row; }
   [[nodiscard]] const Offsets& steps() const { return walk_.steps(); }
   [[nodiscard]] const Offsets& apart() const { return walk_.strides(axis_); }
 
   /// The sheet of view number `index` that starts at `at`.
   [[nodiscard]] Sheet in(View view, std::size_t index, const Offsets& at) const {
-    return {{view.at(at[index]), view.dtype(), steps()[index]}, apart()[index]};
+    return sheet_at(view, at[index], steps()[index], apart()[index]);
   }
 
   /// Calls visit(offsets, rows, columns) for sheets `first` to `end`. Along each axis, they come
@@ -90,13 +103,13 @@ class Sheets {
   }
 
  private:
-  Sheets(const sdk::Walk<N>& walk, int axis) : walk_(walk), axis_(axis) {
+  /// Sides are multiples of `unit`, where the shape allows.
+  Sheets(const sdk::Walk<N>& walk, int axis, int64_t unit) : walk_(walk), axis_(axis) {
     const int64_t length = walk.row_length();
     const int64_t extent = walk.extent(axis);
-    // Whole squares of 16, where the shape allows.
-    const auto most = [](int64_t other) { return sheet_capacity / other / 16 * 16; };
+    const auto most = [&](int64_t other) { return sheet_capacity / other / unit * unit; };
     width_ = std::min(length, most(std::min<int64_t>(extent, 16)));
-    height_ = std::min(extent, std::max<int64_t>(most(width_), 16));
+    height_ = std::min(extent, std::max(most(width_), 1L));
     for (int inner = 1; inner < axis; ++inner) {
       between_ *= walk.extent(inner);
     }

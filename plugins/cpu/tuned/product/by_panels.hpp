@@ -144,6 +144,7 @@ class ByPanels {
                        ? space
                        : source_piece(batch, panel, k, depth, space, work.prefetch);
       work.blocks = sdk::ceil_div(depth, engine_.block_length);
+      work.padding = (work.blocks * engine_.block_length) - depth;
       work.start_stride = k == 0 ? 0 : width;
       work.sums = sums;
       for (int64_t tile = first_tile; tile < end_tile; ++tile) {

@@ -11,7 +11,7 @@
 
 #include <span>
 
-#include "tuned/strips.hpp"
+#include "tuned/sheets.hpp"
 
 namespace tensoryard::cpu {
 
@@ -69,6 +69,7 @@ struct TileWork {
   const std::byte* records;
   const std::byte* panel;
   int64_t blocks;
+  int64_t padding;  ///< how many zeros end the last block. A tile may skip them
   const float* start;
   int64_t start_stride;
   float* sums;
@@ -136,6 +137,7 @@ struct ProductTools {
   std::array<Widening, 2> widenings;  ///< the first that pays is taken
   const Dots* dots;                   ///< null if there are none for these weights
   Convert convert;
+  ConvertSheet convert_sheet;
   /// Puts a whole panel's sums in rows of adjacent elements, from the column `left` on.
   void (*write)(const float* sums, std::span<std::byte* const> rows, int64_t left, Dtype dtype);
 

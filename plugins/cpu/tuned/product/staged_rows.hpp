@@ -67,30 +67,59 @@ class StagedRows {
   void stage_tile(int64_t batch, int64_t tile) const {
     const int64_t top = first_row(batch, tile);
     const int64_t rows = tiles_.height_of(tile);
-    alignas(64) std::array<float, Stage::capacity> buffer;
     for (int64_t row = 0; row < rows; ++row) {
       targets()[top + row] = problem_.output(top + row).data;
+    }
+    if (engine_.recorded_as == problem_.x.dtype() || engine_.recorded_as == f32) {
+      copy_tile(top, rows, {records(batch, tile, 0), engine_.recorded_as.value_or(f32)});
+      return;
+    }
+    alignas(64) std::array<float, Stage::capacity> buffer;
+    for (int64_t row = 0; row < rows; ++row) {
       for (int64_t k = 0; k < problem_.depth; k += Stage::capacity) {
         const int64_t count = std::min(Stage::capacity, problem_.depth - k);
         const Run source = problem_.input(top + row, k);
-        const RowRecords target{records(batch, tile, k) + (row * engine_.record_bytes),
-                                rows * engine_.record_bytes, k / step_length};
-        const bool is_plain = source.step == 1 && count % step_length == 0;
-        if (is_plain && source.dtype == bf16 && engine_.recorded_as == bf16) {
-          constexpr int64_t bytes = step_length * sizeof(Bfloat16);
-          for (int64_t step = 0; step < count / step_length; ++step) {
-            std::memcpy(target.at(step), source.data + (step * bytes), bytes);
-          }
-          continue;
-        }
         const auto* values = reinterpret_cast<const float*>(source.data);
-        if (!is_plain || source.dtype != f32) {
+        if (source.step != 1 || count % step_length != 0 || source.dtype != f32) {
           tools_.convert(source, run_of(buffer.data()), count);
           std::fill_n(buffer.data() + count, sdk::round_up(count, step_length) - count, 0.0F);
           values = buffer.data();
         }
-        engine_.stage(values, sdk::ceil_div(count, step_length), target);
+        engine_.stage(values, sdk::ceil_div(count, step_length),
+                      {records(batch, tile, k) + (row * engine_.record_bytes),
+                       rows * engine_.record_bytes, k / step_length});
       }
+    }
+  }
+
+  /// For records that hold x's values exactly. Each step of the tile is a sheet, and so are the
+  /// steps of each row.
+  void copy_tile(int64_t top, int64_t rows, const Run& to) const {
+    const int64_t rest = problem_.depth % step_length;
+    const int64_t whole = problem_.depth - rest;
+    if (rest != 0) {
+      std::memset(to.after(whole * rows).data, 0, rows * engine_.record_bytes);
+    }
+    const int64_t apart = problem_.row_walk.steps()[0];
+    const int64_t run_length = problem_.row_walk.row_length();
+    const bool is_even = problem_.picked == nullptr && (top % run_length) + rows <= run_length;
+    if (is_even && (apart == 1 || problem_.depth < rows * step_length)) {
+      const Run first = problem_.input(top, 0);
+      for (int64_t k = 0; k < problem_.depth; k += step_length) {
+        tools_.convert_sheet({first.after(k), apart}, {to.after(k * rows), step_length}, rows,
+                             std::min<int64_t>(step_length, problem_.depth - k));
+      }
+      return;
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Run from = problem_.input(top + row, 0);
+      const Run own = to.after(row * step_length);
+      for (int64_t k = 0; k < whole; k += sheet_capacity) {
+        tools_.convert_sheet({from.after(k), step_length * from.step},
+                             {own.after(k * rows), step_length * rows},
+                             std::min(sheet_capacity, whole - k) / step_length, step_length);
+      }
+      tools_.convert(from.after(whole), own.after(whole * rows), rest);
     }
   }
 

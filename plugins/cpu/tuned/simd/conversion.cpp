@@ -38,15 +38,22 @@ HWY_INLINE void move(const std::byte* from, int64_t from_step, std::byte* to, in
   }
 }
 
-void convert_floats(const Run& from, const Run& to, int64_t count) {
-  const auto loop = [&](const Strip& in, const Strip& out) TY_LAMBDA {
-    for_pairs(count, [&](int64_t index, auto part) TY_LAMBDA {
-      AnyFloat::write(AnyFloat::read(in, index, part), out, index, part);
-    });
+/// Rows of adjacent elements.
+HWY_INLINE void convert_floats(const Sheet& from, const Sheet& to, int64_t rows, int64_t columns) {
+  const auto loop = [&](Strip in, Strip out) TY_LAMBDA {
+    const int64_t from_stride = from.apart * (in.dtype == f32 ? 4 : 2);
+    const int64_t to_stride = to.apart * (out.dtype == f32 ? 4 : 2);
+    for (int64_t row = 0; row < rows; ++row, in.data += from_stride, out.data += to_stride) {
+      for_pairs(columns, [&](int64_t index, auto part) TY_LAMBDA {
+        AnyFloat::write(AnyFloat::read(in, index, part), out, index, part);
+      });
+    }
   };
-  // The commonest cast has so little to do that looking at the dtypes would show.
+  // The commonest casts have so little to do that looking at the dtypes would show.
   if (from.dtype == bf16 && to.dtype == f32) {
     loop({from.data, bf16}, {to.data, f32});
+  } else if (from.dtype == f32 && to.dtype == bf16) {
+    loop({from.data, f32}, {to.data, bf16});
   } else {
     loop({from.data, from.dtype}, {to.data, to.dtype});
   }
@@ -106,16 +113,9 @@ template <class T>
 HWY_INLINE void turn_square(const std::byte* from, int64_t from_stride, std::byte* to,
                             int64_t to_stride, auto rows, auto columns) {
   constexpr hn::Rebind<T, decltype(du)> d;
-  const auto has = []<class Count>(Count count, int index) {
-    if constexpr (std::is_same_v<Count, Whole>) {
-      return true;
-    } else {
-      return index < count;
-    }
-  };
   std::array<Words, lanes> square;
   unrolled<lanes>([&](auto at) TY_LAMBDA {
-    const auto column = has(columns, at) ? load(d, from + (at * from_stride), rows) : hn::Zero(d);
+    const auto column = columns > at ? load(d, from + (at * from_stride), rows) : hn::Zero(d);
     if constexpr (sizeof(T) == 4) {
       square[at] = column;
     } else {
@@ -124,7 +124,7 @@ HWY_INLINE void turn_square(const std::byte* from, int64_t from_stride, std::byt
   });
   transpose(square);
   unrolled<lanes>([&](auto at) TY_LAMBDA {
-    if (!has(rows, at)) {
+    if (!(rows > at)) {
       return;
     }
     if constexpr (sizeof(T) == 4) {
@@ -173,12 +173,11 @@ HWY_INLINE void move_sheet(const Sheet& from, const Sheet& to, int64_t rows, int
       return;
     }
   }
-  constexpr hn::ScalableTag<T> d;
   if (to.step == 1 && from.step == 0 && fills_vectors) {
     each_row([&](const std::byte* in, std::byte* out) TY_LAMBDA { repeat<T>(in, out, columns); });
-  } else if (TY_AVX512 && to.step == 1 && from.step == 1 && columns * size <= vector_bytes) {
-    each_row([&, part = static_cast<int>(columns)](const std::byte* in, std::byte* out)
-                 TY_LAMBDA { store(load(d, in, part), d, out, part); });
+  } else if (to.step == 1 && from.step == 1 && (TY_AVX512 || columns >= 8)) {
+    each_row([&](const std::byte* in, std::byte* out)
+                 TY_LAMBDA { copy_bytes(in, out, columns * size); });
   } else if (columns < std::min<int64_t>(rows, 16)) {
     for (int64_t column = 0; column < columns; ++column) {
       move<T>(from.after(column).data, from.apart, to.after(column).data, to.apart, rows);
@@ -195,18 +194,20 @@ Sheet turned(const Sheet& sheet) { return {{sheet.data, sheet.dtype, sheet.apart
 HWY_NOINLINE void convert_sheet_through_buffers(const Sheet& from, const Sheet& to, int64_t rows,
                                                 int64_t columns) {
   alignas(64) std::array<SheetBuffer, 2> buffers;
-  const auto dense = [&](const Sheet& sheet, SheetBuffer& buffer) {
-    const bool serves = columns < Sheets<2>::short_row ? sheet.is_dense(columns) : sheet.step == 1;
-    return serves ? sheet : Sheet{{buffer.data(), sheet.dtype}, columns};
-  };
-  const Sheet source = dense(from, buffers[0]);
-  const Sheet target = dense(to, buffers[1]);
+  const bool joins = columns < pair_length;
+  const Sheet source = itself_or(buffers[0], from, from.dtype, columns, joins);
+  const Sheet target = itself_or(buffers[1], to, to.dtype, columns, joins);
   if (source.data != from.data) {
     convert_sheet(from, source, rows, columns);
   }
-  const bool is_one_run = source.is_dense(columns) && target.is_dense(columns);
-  for (int64_t row = 0; row < (is_one_run ? 1 : rows); ++row) {
-    convert(source.row(row), target.row(row), is_one_run ? rows * columns : columns);
+  if (source.is_dense(columns) && target.is_dense(columns)) {
+    convert(source, target, rows * columns);
+  } else if (is_vector_float(from.dtype) && is_vector_float(to.dtype)) {
+    convert_floats(source, target, rows, columns);
+  } else {
+    for (int64_t row = 0; row < rows; ++row) {
+      convert(source.row(row), target.row(row), columns);
+    }
   }
   if (target.data != to.data) {
     convert_sheet(target, to, rows, columns);
@@ -220,7 +221,7 @@ void convert(const Run& from, const Run& to, int64_t count) {
   const bool reads_floats = is_vector_float(from.dtype);
   if (are_adjacent && reads_floats && is_vector_float(to.dtype) &&
       (from.dtype != to.dtype || (from.dtype == f32 && count <= 256))) {
-    convert_floats(from, to, count);
+    convert_floats({from, 0}, {to, 0}, 1, count);
   } else if (from.step == 0 && to.step == 1 && count >= lanes) {
     alignas(8) std::array<std::byte, 8> element;
     convert_any(from, {element.data(), to.dtype}, 1);
@@ -237,8 +238,8 @@ void convert(const Run& from, const Run& to, int64_t count) {
 
 void convert_sheet(const Sheet& from, const Sheet& to, int64_t rows, int64_t columns) {
   if (to.step != 1 && to.apart == 1) {
-    convert_sheet(turned(from), turned(to), columns,
-                  rows);  // NOLINT(readability-suspicious-call-argument)
+    // NOLINTNEXTLINE(readability-suspicious-call-argument)
+    convert_sheet(turned(from), turned(to), columns, rows);
   } else if (from.dtype != to.dtype) {
     convert_sheet_through_buffers(from, to, rows, columns);
   } else {

@@ -1,5 +1,5 @@
 // cumsum, in f64 or i64. Along a line, a vector is summed in a few shifts, and only one addition
-// waits for the vector before. Lines that lie side by side go a row at a time, one to each lane.
+// waits for the vector before. Lines that lie side by side go in sheets, one to each lane.
 //
 // Few long lines are cut into segments, which are totalled first. The cuts do not depend on the
 // number of threads.
@@ -17,7 +17,9 @@ using Offsets = sdk::Walk<3>::Offsets;
 
 struct Plan {
   explicit Plan(const Call& call)
-      : lines(sdk::Lines::of(call)), is_across(lines.lie_side_by_side(4)) {
+      : lines(sdk::Lines::of(call)),
+        is_across(lines.starts.row_length() >= 4 &&
+                  std::abs(lines.starts.steps()[0]) < std::abs(lines.steps[0])) {
     constexpr int64_t enough_tasks = 16;
     constexpr int64_t least_segment = 4 * elements_per_task;
     band = std::max(sdk::ceil_div(elements_per_task, lines.length + 16), is_across ? 256L : 1L);
@@ -53,7 +55,7 @@ struct Loops {
     constexpr hn::RebindToSigned<decltype(d)> places;
     const auto last = hn::Set(places, width - 1);
     Sums carried = hn::Zero(d);
-    const auto step = [&](Sums sums, int64_t /*index*/) TY_LAMBDA {
+    const auto step = [&](Sums sums) TY_LAMBDA {
       unrolled<std::countr_zero<unsigned>(width)>([&](auto power) TY_LAMBDA {
         constexpr int shift = 1 << power;
         const auto from = hn::IndicesFromVec(d, hn::And(hn::Iota(places, -shift), last));
@@ -67,23 +69,30 @@ struct Loops {
     const Strip source = copy_of(in);
     for (int64_t line = 0; line < lines; ++line) {
       carried = hn::Set(d, before);
-      each_vector(source, out, line * length, (line + 1) * length, step);
+      for_pieces_of<width>(length, [&](int64_t column, auto count) TY_LAMBDA {
+        const int64_t index = (line * length) + column;
+        write(step(read(source.data, index & source.mask, count)), out, index, count);
+      });
     }
     return hn::GetLane(carried);
   }
 
-  /// Adds a row to `sums`, which has room for whole vectors.
-  HWY_FLATTEN static void across(const Strip& in, std::byte* out, int64_t count, Sum* sums) {
-    each_vector(copy_of(in), out, 0, count, [&](Sums terms, int64_t index) TY_LAMBDA {
-      const Sums made = hn::Add(load(d, sums + index), terms);
-      store(made, d, sums + index);
-      return made;
+  /// Adds each row in turn to `sums`, which has room for whole vectors.
+  HWY_FLATTEN static void across(Sheet in, Sheet out, int64_t rows, int64_t columns, Sum* sums) {
+    for_pieces_of<width>(columns, [&](int64_t column, auto count) TY_LAMBDA {
+      Sums made = load(d, sums + column);
+      for (int64_t row = 0; row < rows; ++row) {
+        made = hn::Add(made, read(in.data, (row * in.apart) + column, count));
+        write(made, out.data, (row * out.apart) + column, count);
+      }
+      store(made, d, sums + column);
     });
   }
 
  private:
-  HWY_INLINE static Sums read(const std::byte* from, auto count) {
-    const auto terms = load(hn::Rebind<Term, decltype(d)>(), from, count);
+  HWY_INLINE static Sums read(const std::byte* from, int64_t index, auto count) {
+    const auto terms =
+        load(hn::Rebind<Term, decltype(d)>(), from + (index * int64_t{sizeof(Term)}), count);
     if constexpr (sizeof(Term) == sizeof(Sum)) {
       return terms;
     } else {
@@ -91,7 +100,11 @@ struct Loops {
     }
   }
 
-  HWY_INLINE static void write(Sums sums, std::byte* to, auto count) {
+  HWY_INLINE static void write(Sums sums, std::byte* out, int64_t index, auto count) {
+    if (out == nullptr) {
+      return;
+    }
+    std::byte* const to = out + (index * int64_t{sizeof(Made)});
     constexpr hn::Rebind<Made, decltype(d)> made;
     if constexpr (std::is_same_v<Made, Sum>) {
       store(sums, made, to, count);
@@ -103,22 +116,6 @@ struct Loops {
       store(hn::LoadU(made, narrow.data()), made, to, count);
     }
   }
-
-  HWY_INLINE static void each_vector(const Strip& in, std::byte* out, int64_t index, int64_t end,
-                                     auto step) {
-    const auto one = [&](auto count) TY_LAMBDA {
-      const Sums sums = step(read(in.data + ((index & in.mask) * sizeof(Term)), count), index);
-      if (out != nullptr) {
-        write(sums, out + (index * sizeof(Made)), count);
-      }
-    };
-    for (; index + width <= end; index += width) {
-      one(Whole{});
-    }
-    if (index < end) {
-      one(static_cast<int>(end - index));
-    }
-  }
 };
 
 /// One segment of a band's lines.
@@ -126,14 +123,15 @@ template <class Term, class Sum>
 class Task {
  public:
   Task(const Call& call, const Plan& plan, int64_t segment, bool writes)
-      : plan_(plan),
+      : x_(call.operand(0)),
+        result_(call.result()),
+        plan_(plan),
         lines_(plan.lines),
         first_(lines_.length * segment / plan.segments),
         end_(lines_.length * (segment + 1) / plan.segments),
         writes_(writes) {
-    const Offsets& steps = plan.is_across ? lines_.starts.steps() : lines_.steps;
-    in_.open(call.operand(0), steps[0], sdk::dtype_of<Term>, convert);
-    out_.open(call.result(), steps[1], sdk::dtype_of<typename Loops<Term, Sum>::Made>, convert);
+    in_.open(x_, lines_.steps[0], sdk::dtype_of<Term>, convert);
+    out_.open(result_, lines_.steps[1], made, convert);
   }
 
   /// The lines start from `before`, or from zero if that is null. A task that does not write gives
@@ -160,37 +158,43 @@ class Task {
   }
 
  private:
-  /// Calls loop(in, out) on a piece of a run of x and of the result.
-  void pass(int64_t source, int64_t target, int64_t first, int64_t count, auto loop) {
-    const Strip in = in_.read(source, first, count);
-    if (writes_) {
-      out_.write(target, first, count, false, [&](const Strip& out) { loop(in, out.data); });
-    } else {
-      loop(in, nullptr);
-    }
-  }
+  static constexpr Dtype made = sdk::dtype_of<typename Loops<Term, Sum>::Made>;
 
   /// Several lines come together only if each is whole in one piece.
   void go_along(const Offsets& at, int64_t width) {
     for (int64_t first = first_; first < end_; first += Stage::capacity) {
       const int64_t length = std::min(Stage::capacity, end_ - first);
-      pass(at[0], at[1], first, width * length, [&](const Strip& in, std::byte* out) {
-        sums_[0] = Loops<Term, Sum>::along(in, out, width, length, sums_[0]);
-      });
+      std::byte* const out = writes_ ? out_.place(at[1], first, false).data : nullptr;
+      sums_[0] = Loops<Term, Sum>::along(in_.read(at[0], first, width * length), out, width, length,
+                                         sums_[0]);
+      if (writes_) {
+        out_.put(at[1], first, width * length);
+      }
     }
   }
 
   void go_across(const Offsets& at, int64_t width) {
-    for (int64_t row = first_; row < end_; ++row) {
-      pass(at[0] + (row * lines_.steps[0]), at[1] + (row * lines_.steps[1]), 0, width,
-           [&](const Strip& in, std::byte* out) {
-             Loops<Term, Sum>::across(in, out, width, sums_.data());
-           });
+    alignas(64) std::array<SheetBuffer, 2> buffers;
+    const int64_t height = sheet_capacity / width;
+    for (int64_t top = first_; top < end_; top += height) {
+      const int64_t rows = std::min(height, end_ - top);
+      const auto sheet_of = [&](View view, int index) {
+        return sheet_at(view, at[index] + (top * lines_.steps[index]), lines_.starts.steps()[index],
+                        lines_.steps[index]);
+      };
+      const Sheet in = staged(buffers[0], sheet_of(x_, 0), sdk::dtype_of<Term>, rows, width);
+      const Sheet result = sheet_of(result_, 1);
+      const Sheet out = writes_ ? itself_or(buffers[1], result, made, width) : Sheet{};
+      Loops<Term, Sum>::across(in, out, rows, width, sums_.data());
+      if (writes_ && out.data != result.data) {
+        convert_sheet(out, result, rows, width);
+      }
     }
   }
 
   Stage in_, out_;
   alignas(64) std::array<Sum, Stage::capacity> sums_;
+  View x_, result_;
   const Plan& plan_;
   const sdk::Lines& lines_;
   int64_t first_, end_;

@@ -177,9 +177,10 @@ struct Dense {
       for (int64_t step = 0; step < work.blocks; ++step) {
         const std::byte* x = work.records + (step * Rows * record_bytes);
         prefetch.step();
+        const int64_t words =
+            Layout::step_words - (step + 1 == work.blocks ? work.padding / Layout::per_word : 0);
 #pragma GCC unroll 1
-        for (int word = 0; word < Layout::step_words;
-             word += 2, line += 2 * line_bytes, x += 2 * word_bytes) {
+        for (int word = 0; word < words; word += 2, line += 2 * line_bytes, x += 2 * word_bytes) {
           unrolled<2>([&](auto turn) TY_LAMBDA {
             const Words a = load(du, line + (turn * line_bytes));
             const Words b = load(du, line + (turn * line_bytes) + vector_bytes);

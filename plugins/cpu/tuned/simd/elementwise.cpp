@@ -9,6 +9,8 @@ namespace {
 
 namespace op = sdk::elementwise;
 
+struct Cube : op::Square {};
+
 HWY_INLINE Floats truth(hn::Mask<decltype(df)> holds) {
   return hn::IfThenElseZero(holds, splat(1));
 }
@@ -41,6 +43,7 @@ HWY_INLINE Floats on(op::Ge, Floats a, Floats b) { return truth(hn::Ge(a, b)); }
 HWY_INLINE Floats on(op::Neg, Floats x) { return hn::Neg(x); }
 HWY_INLINE Floats on(op::Abs, Floats x) { return hn::Abs(x); }
 HWY_INLINE Floats on(op::Square, Floats x) { return hn::Mul(x, x); }
+HWY_INLINE Floats on(Cube, Floats x) { return hn::Mul(hn::Mul(x, x), x); }
 HWY_INLINE Floats on(op::Recip, Floats x) { return hn::Div(splat(1), x); }
 HWY_INLINE Floats on(op::Sqrt, Floats x) { return hn::Sqrt(x); }
 HWY_INLINE Floats on(op::Rsqrt, Floats x) { return hn::Div(splat(1), hn::Sqrt(x)); }
@@ -165,9 +168,17 @@ template <int Arity, Dtype Only>
       {{operand(0), operand(1), operand(2)}, call.results[0], {Only, Only, Only}, Only, loop});
 }
 
+/// The commonest powers are products.
+const Loops& loops_of_power(View exponent) {
+  static constexpr std::array loops{loops_of<op::Square>(), loops_of<Cube>(), loops_of<op::Pow>()};
+  const double value = exponent.is_scalar() ? exponent.read<double>(0) : 0;
+  return loops[value == 2 ? 0 : (value == 3 ? 1 : 2)];
+}
+
 template <class Op, int Index>
 void run(const Call& call) {
-  static constexpr Loops loops = loops_of<Op>();
+  static constexpr Loops own = loops_of<Op>();
+  const Loops& loops = std::is_same_v<Op, op::Pow> ? loops_of_power(call.operand(1)) : own;
   const bool is_done =
       call.working() == f32
           ? apply_at_once<Op::arity, f32>(call.raw(), loops.for_f32)

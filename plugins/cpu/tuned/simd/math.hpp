@@ -148,9 +148,6 @@ HWY_INLINE Floats whole_power(Floats x, int exponent) {
 #endif
 
 HWY_INLINE Floats pow(Floats x, Floats y) {
-  if (hn::AllTrue(df, hn::Eq(y, splat(2)))) {
-    return hn::Mul(x, x);
-  }
 #if TY_X86_VECTORS
   if (const float first = hn::GetLane(y); std::abs(first) <= 6) {
     if (const auto whole = static_cast<int>(first);

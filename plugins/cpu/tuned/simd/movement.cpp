@@ -29,6 +29,13 @@ constexpr ReadingTools tools{convert, convert_sheet, decoder_for, packer_for};
 
 void cast(const Call& call) { copy_view(call, call.operand(0), call.result(), tools); }
 
+/// A short row takes less time to copy than a reader takes to start on it.
+void embed(const Call& call) {
+  const View table = call.operand(0);
+  const bool is_plain = table.dtype() == call.result().dtype() && !table.is_packed();
+  is_plain&& table.extent(1) <= 256 ? look_up(call) : embedding(call, tools);
+}
+
 template <void (*Kernel)(const Call&, const ReadingTools&)>
 void with_tools(const Call& call) {
   Kernel(call, tools);
@@ -63,7 +70,7 @@ void add_movement(sdk::Kernels& kernels) {
     kernels.add({.op = "embedding",
                  .operands = {dense | quantized, any_integer},
                  .result = any_dense,
-                 .run = with_tools<embedding>});
+                 .run = embed});
   }
 }
 

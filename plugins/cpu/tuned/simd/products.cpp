@@ -21,6 +21,7 @@ ProductTools tools_for(const Call& call, bool has_bf16_dot) {
   ProductTools tools{.engine = engine != nullptr ? *engine : f32_engine(),
                      .dots = dots_for(w.dtype()),
                      .convert = convert,
+                     .convert_sheet = convert_sheet,
                      .write = write_sums};
   if (has_bf16_dot && !is_fast && tools.engine.to_bf16.alone != nullptr) {
     tools.widenings[0] = tools.engine.to_bf16;

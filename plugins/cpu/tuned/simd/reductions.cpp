@@ -17,6 +17,7 @@ struct Partial {
 };
 
 constexpr int64_t segment_length = 65536;
+constexpr int64_t block = 256;  // elements of a band's line that are joined in f32
 
 struct Plan : sdk::Reduction {
   Plan(const Call& call, bool keeps_order) : sdk::Reduction(of(call)) {
@@ -24,14 +25,15 @@ struct Plan : sdk::Reduction {
       inner = in_memory_order(call.operand(0));
     }
     const int64_t length = inner.count();
-    if (length == 0 || inner.axes() > 1 ||
-        !suits_lanes(length, inner.steps()[0], outer.row_length(), outer.steps()[0])) {
+    is_across = suits_lanes(length, inner.steps()[0], outer.row_length(), outer.steps()[0]);
+    if (length == 0 || inner.axes() > 1 || (!is_across && length > block)) {
       segments = std::max<int64_t>(1, sdk::ceil_div(length, segment_length));
       return;
     }
     constexpr int64_t enough_tasks = 8;
-    band = sdk::round_up(
-        sdk::ceil_div(outer.count(), sdk::ceil_div(outer.count(), Stage::capacity)), pair_length);
+    const int64_t widest = is_across ? Stage::capacity : 256;
+    band = sdk::round_up(sdk::ceil_div(outer.count(), sdk::ceil_div(outer.count(), widest)),
+                         pair_length);
     bands = sdk::ceil_div(outer.count(), band);
     segments = std::clamp(std::min(length * band / (4 * segment_length), length / 256), 1L,
                           std::max(enough_tasks / bands, 1L));
@@ -39,6 +41,7 @@ struct Plan : sdk::Reduction {
 
   int64_t band = 0;  // lines that are taken together; 0 if each is taken by itself
   int64_t bands = 0, segments;
+  bool is_across;  // a band has a line in each lane; if not, its lines are short
 
  private:
   /// A walk over all of x, from offset 0.
@@ -61,9 +64,8 @@ struct Plan : sdk::Reduction {
 
 HWY_INLINE float total_of(const Strip& strip, int64_t length) {
   Pair sum = both(splat(0));
-  for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
-    sum = sum + padded<AnyFloat>(AnyFloat::read(strip, index, count), count, 0);
-  });
+  for_pairs(length, [&](int64_t index, auto count)
+                        TY_LAMBDA { sum = sum + AnyFloat::read(strip, index, count); });
   return sum_of(sum);
 }
 
@@ -116,20 +118,18 @@ struct Reducer {
     return partial;
   }
 
-  /// One line to each lane: `width` lines that are neighbours, from their element `first` to `end`.
-  /// Up to `block` elements are joined in f32.
+  /// `width` lines that are neighbours, from their element `first` to `end`.
   class Band {
    public:
-    Band(View x, const Plan& plan) : step_(plan.inner.steps()[0]) {
-      stage_.open(x, plan.outer.steps()[0], as_vector_float(x.dtype()), convert);
+    Band(View x, const Plan& plan)
+        : step_(plan.inner.steps()[0]), apart_(plan.outer.steps()[0]), is_across_(plan.is_across) {
+      stage_.open(x, is_across_ ? apart_ : step_, as_vector_float(x.dtype()), convert);
     }
-
-    static constexpr int64_t block = 256;
 
     void reduce(int64_t origin, int64_t width, int64_t first, int64_t end, Partial* partials) {
       std::fill_n(partials, width, Partial{adds ? 0 : -INFINITY, first});
       for (; first < end; first += block) {
-        reduce_block(origin + (first * step_), width, std::min(block, end - first));
+        reduce_across(origin + (first * step_), width, std::min(block, end - first));
         for (int64_t line = 0; line < width; ++line) {
           join(partials[line],
                {values_[line], gives_index ? first + static_cast<int>(places_[line]) : 0});
@@ -139,7 +139,7 @@ struct Reducer {
 
     /// For lines that are one block.
     void reduce_into(int64_t origin, int64_t width, int64_t length, const Run& out) {
-      reduce_block(origin, width, length);
+      is_across_ ? reduce_across(origin, width, length) : reduce_each(origin, width, length);
       for (int64_t line = 0; Wanted != Goal::sum && !gives_index && line < width; ++line) {
         values_[line] = adds ? values_[line] / static_cast<float>(length) : values_[line] * sign;
       }
@@ -147,7 +147,17 @@ struct Reducer {
     }
 
    private:
-    HWY_FLATTEN void reduce_block(int64_t origin, int64_t width, int64_t length) {
+    HWY_FLATTEN void reduce_each(int64_t origin, int64_t width, int64_t length) {
+      for (int64_t line = 0; line < width; ++line) {
+        const Strip strip = stage_.read(origin + (line * apart_), 0, length);
+        values_[line] = adds ? total_of(strip, length) : peak_of(strip, length, sign);
+        if constexpr (gives_index) {
+          places_[line] = static_cast<float>(find(strip, length, values_[line] * sign));
+        }
+      }
+    }
+
+    HWY_FLATTEN void reduce_across(int64_t origin, int64_t width, int64_t length) {
       std::fill_n(values_.data(), sdk::round_up(width, pair_length), adds ? 0 : -INFINITY);
       std::fill_n(places_.data(), gives_index ? sdk::round_up(width, pair_length) : 0, 0);
       for (int64_t place = 0; place < length; ++place) {
@@ -177,7 +187,8 @@ struct Reducer {
 
     Stage stage_;
     alignas(64) std::array<float, Stage::capacity> values_, places_;
-    int64_t step_;
+    int64_t step_, apart_;
+    bool is_across_;
   };
 
   static std::optional<int64_t> prepare(const Call& call) {
@@ -192,7 +203,7 @@ struct Reducer {
   }
 
   /// These two leave any segments' partial results in `partials`, a segment after another.
-  static void go_along(const Call& call, const Plan& plan, Partial* partials) {
+  static void go_by_lines(const Call& call, const Plan& plan, Partial* partials) {
     const View x = call.operand(0);
     const int64_t length = plan.inner.count();
     call.parallel_ranges(
@@ -215,7 +226,7 @@ struct Reducer {
         });
   }
 
-  static void go_across(const Call& call, const Plan& plan, Partial* partials) {
+  static void go_by_bands(const Call& call, const Plan& plan, Partial* partials) {
     const View out = call.result();
     const int64_t length = plan.inner.count();
     const int64_t step = plan.outer.steps()[1];
@@ -233,7 +244,7 @@ struct Reducer {
                 band.reduce(at[0], width, length * segment / plan.segments,
                             length * (segment + 1) / plan.segments,
                             partials + (segment * plan.outer.count()) + line);
-              } else if (length <= Band::block) {
+              } else if (length <= block) {
                 band.reduce_into(at[0], width, length, {out.at(at[1]), out.dtype(), step});
               } else {
                 band.reduce(at[0], width, 0, length, own.data());
@@ -250,7 +261,7 @@ struct Reducer {
   static void run(const Call& call) {
     const Plan plan(call, gives_index);
     auto* const partials = reinterpret_cast<Partial*>(call.scratch());
-    (plan.band == 0 ? go_along : go_across)(call, plan, partials);
+    (plan.band == 0 ? go_by_lines : go_by_bands)(call, plan, partials);
     const int64_t outputs = plan.segments > 1 ? plan.outer.count() : 0;
     for (int64_t output = 0; output < outputs; ++output) {
       for (int64_t segment = 1; segment < plan.segments; ++segment) {

@@ -1,5 +1,5 @@
-// rope, rotate and timestep_embedding. Rows that share their angles are taken one after another, so
-// that the sines and cosines of a position are found once for all its heads.
+// rope, rotate and timestep_embedding. Rows that share their angles are taken together, so that the
+// sines and cosines of a position are found once for many heads.
 #include <tensoryard/sdk/attention.hpp>
 #include <tensoryard/sdk/timesteps.hpp>
 
@@ -9,7 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-constexpr int64_t most_pairs = 256;  // at a time
+constexpr int64_t most_pairs = sheet_capacity / 2;  // at a time
 using Table = std::array<float, most_pairs>;
 
 /// Of the view's axes but the last, those along which `angles` repeats go to the back.
@@ -28,8 +28,38 @@ TyTensor in_order_of(View angles, int outer_rank, View view) {
   return ordered;
 }
 
-Run run_at(View view, int64_t row, int64_t column) {
-  return {view.at(row + (column * view.stride(-1))), view.dtype(), view.stride(-1)};
+/// Some pairs of some rows, in four views. Tables hold a value for each, a row after another.
+struct Patch {
+  const sdk::Walk<4>::Offsets& apart;
+  sdk::Walk<4>::Offsets at;  ///< of the first row's start
+  int64_t rows, first, pairs;
+
+  [[nodiscard]] int64_t count() const { return rows * pairs; }
+
+  /// The rows of view number `index`, from `column` on.
+  [[nodiscard]] Sheet in(View view, std::size_t index, int64_t column) const {
+    return sheet_at(view, at[index] + (column * view.stride(-1)), view.stride(-1), apart[index]);
+  }
+};
+
+/// Calls visit(patch) for all of `rows`, which have `half` pairs each, on all threads.
+void each_patch(const Call& call, const sdk::Walk<4>& rows, int64_t half, auto visit) {
+  const int64_t width = std::clamp<int64_t>(half, 1, 64);
+  const int64_t height = most_pairs / width;
+  const auto each_of_run = [&](auto at, int64_t count) {
+    for (; count > 0; count -= height) {
+      for (int64_t first = 0; first < half; first += width) {
+        visit(
+            Patch{rows.steps(), at, std::min(height, count), first, std::min(width, half - first)});
+      }
+      for (std::size_t view = 0; view < at.size(); ++view) {
+        at[view] += height * rows.steps()[view];
+      }
+    }
+  };
+  call.parallel_ranges(
+      rows.count(), sdk::round_up(sdk::ceil_div(elements_per_task / 4, half + 1), 16),
+      [&](int64_t first, int64_t end, int /*worker*/) { rows.runs(first, end, each_of_run); });
 }
 
 /// `values` holds the pairs as they lie, or else the first elements and then the second ones.
@@ -43,58 +73,62 @@ void turn(float* values, const Table& cos, const Table& sin, int64_t count, bool
                                 second[pair * step] = (y * cos[pair]) + (x * sin[pair]);
                               }
                             };
-  is_interleaved ? turn_all(values, values + 1, 2) : turn_all(values, values + count, 1);
+  is_interleaved ? turn_all(values, values + 1, 2) : turn_all(values, values + most_pairs, 1);
 }
 
-/// find(offset in a, offset in b, first pair, count, cos, sin) fills the tables.
+/// The views are the result, x, a and b. find(patch, cos, sin) fills the tables.
 void turn_rows(const Call& call, bool is_interleaved, View a, View b, auto find) {
   const View x = call.operand(0);
   const View out = call.result();
   const int64_t half = x.extent(-1) / 2;
   const auto ordered = [&](View view) { return in_order_of(a, x.rank() - 1, view); };
   const auto rows = sdk::walk(ordered(out), ordered(x), ordered(a), ordered(b));
-  call.parallel_ranges(rows.count(), sdk::ceil_div(elements_per_task / 4, half),
-                       [&](int64_t first_row, int64_t end, int /*worker*/) {
-                         Table cos;
-                         Table sin;
-                         std::array<float, 2 * most_pairs> values;
-                         for (int64_t first = 0; first < half; first += most_pairs) {
-                           const int64_t count = std::min(most_pairs, half - first);
-                           const bool is_one_run = is_interleaved || count == half;
-                           const auto each_run = [&](auto move) {
-                             move(is_one_run ? 2 * first : first, run_of(values.data()),
-                                  is_one_run ? 2 * count : count);
-                             if (!is_one_run) {
-                               move(half + first, run_of(&values[count]), count);
-                             }
-                           };
-                           std::optional<std::pair<int64_t, int64_t>> known;
-                           for (int64_t row = first_row; row < end; ++row) {
-                             const auto at = rows[row];
-                             if (const std::pair source(at[2], at[3]);
-                                 std::exchange(known, source) != source) {
-                               find(at[2], at[3], first, count, cos, sin);
-                             }
-                             each_run([&](int64_t column, const Run& held, int64_t length) {
-                               convert(run_at(x, at[1], column), held, length);
-                             });
-                             turn(values.data(), cos, sin, count, is_interleaved);
-                             each_run([&](int64_t column, const Run& held, int64_t length) {
-                               convert(held, run_at(out, at[0], column), length);
-                             });
-                           }
-                         }
-                       });
+  each_patch(call, rows, half, [&](const Patch& patch) {
+    alignas(64) Table cos;
+    alignas(64) Table sin;
+    alignas(64) std::array<float, 2 * most_pairs> values;
+    find(patch, cos, sin);
+    const auto each_sheet = [&](auto move) {
+      if (is_interleaved) {
+        move(2 * patch.first, values.data(), 2 * patch.pairs);
+      } else {
+        move(patch.first, values.data(), patch.pairs);
+        move(half + patch.first, &values[most_pairs], patch.pairs);
+      }
+    };
+    each_sheet([&](int64_t column, float* held, int64_t width) {
+      convert_sheet(patch.in(x, 1, column), {run_of(held), width}, patch.rows, width);
+    });
+    turn(values.data(), cos, sin, patch.count(), is_interleaved);
+    each_sheet([&](int64_t column, float* held, int64_t width) {
+      convert_sheet({run_of(held), width}, patch.in(out, 0, column), patch.rows, width);
+    });
+  });
 }
 
-void find_angles(double position, const double* rates, int64_t count, Table& cos, Table& sin) {
-  for (int64_t pair = 0; pair < count; ++pair) {
-    sin[pair] = sdk::angle_of(position * rates[pair]);
+/// For `rows` positions, and `pairs` rates.
+void find_angles(const Run& positions, int64_t rows, const double* rates, int64_t pairs, Table& cos,
+                 Table& sin) {
+  const int64_t distinct = positions.step == 0 ? 1 : rows;
+  std::array<double, most_pairs> places;
+  std::array<double, most_pairs> turns;
+  convert(positions, {reinterpret_cast<std::byte*>(places.data()), f64}, distinct);
+  for (int64_t row = 0; row < distinct; ++row) {
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      turns[(row * pairs) + pair] = places[row] * rates[pair];
+    }
   }
-  for (int64_t pair = 0; pair < count; pair += lanes) {
-    const Floats angles = load(df, &sin[pair], static_cast<int>(count - pair));
-    store(math::cos(angles), df, &cos[pair]);
-    store(math::sin(angles), df, &sin[pair]);
+  for (int64_t at = 0; at < distinct * pairs; ++at) {
+    sin[at] = sdk::angle_of(turns[at]);
+  }
+  for_pieces_of<lanes>(distinct * pairs, [&](int64_t at, auto count) TY_LAMBDA {
+    const Floats angles = load(df, &sin[at], count);
+    store(math::cos(angles), df, &cos[at]);
+    store(math::sin(angles), df, &sin[at]);
+  });
+  for (Table* const table : {&cos, &sin}) {
+    convert_sheet({run_of(table->data()), 0}, {run_of(table->data() + pairs), pairs},
+                  rows - distinct, pairs);
   }
 }
 
@@ -118,44 +152,40 @@ void rope(const Call& call) {
   const View positions = call.operand(1);
   const double* const rates = find_rates(call, call.operand(2), sdk::frequency_ratio(call));
   turn_rows(call, call.option(1).integer != 0, positions, positions,
-            [&](int64_t at, int64_t, int64_t first, int64_t count, Table& cos, Table& sin) {
-              find_angles(positions.read<double>(at), rates + first, count, cos, sin);
+            [&](const Patch& patch, Table& cos, Table& sin) {
+              find_angles({positions.at(patch.at[2]), positions.dtype(), patch.apart[2]},
+                          patch.rows, rates + patch.first, patch.pairs, cos, sin);
             });
 }
 
 void rotate(const Call& call) {
-  turn_rows(
-      call, call.option(0).integer != 0, call.operand(1), call.operand(2),
-      [&](int64_t in_cos, int64_t in_sin, int64_t first, int64_t count, Table& cos, Table& sin) {
-        convert(run_at(call.operand(1), in_cos, first), run_of(cos.data()), count);
-        convert(run_at(call.operand(2), in_sin, first), run_of(sin.data()), count);
-      });
+  turn_rows(call, call.option(0).integer != 0, call.operand(1), call.operand(2),
+            [&](const Patch& patch, Table& cos, Table& sin) {
+              for (const auto& [index, table] : {std::pair(1, &cos), std::pair(2, &sin)}) {
+                convert_sheet(patch.in(call.operand(index), index + 1, patch.first),
+                              {run_of(table->data()), patch.pairs}, patch.rows, patch.pairs);
+              }
+            });
 }
 
 void timestep_embedding(const Call& call) {
   const View t = call.operand(0);
   const auto parts = sdk::Timesteps::of(call);
-  const int64_t half = View(parts.sines).extent(-1);
   const double* const rates = find_rates(call, {}, std::exp2(parts.log2_ratio));
   const auto rows = sdk::walk(t, parts.sines, parts.cosines, parts.zeros);
-  call.parallel_ranges(rows.count(), sdk::ceil_div(elements_per_task / 4, half),
-                       [&](int64_t first_row, int64_t end, int /*worker*/) {
-                         Table cos;
-                         Table sin;
-                         for (int64_t row = first_row; row < end; ++row) {
-                           const auto at = rows[row];
-                           for (int64_t first = 0; first < half; first += most_pairs) {
-                             const int64_t count = std::min(most_pairs, half - first);
-                             find_angles(t.read<double>(at[0]), rates + first, count, cos, sin);
-                             convert(run_of(sin.data()), run_at(parts.sines, at[1], first), count);
-                             convert(run_of(cos.data()), run_at(parts.cosines, at[2], first),
-                                     count);
-                           }
-                           if (parts.has_zeros()) {
-                             call.result().write(at[3], 0.0F);
-                           }
-                         }
-                       });
+  each_patch(call, rows, View(parts.sines).extent(-1), [&](const Patch& patch) {
+    alignas(64) Table cos;
+    alignas(64) Table sin;
+    find_angles({t.at(patch.at[0]), t.dtype(), patch.apart[0]}, patch.rows, rates + patch.first,
+                patch.pairs, cos, sin);
+    convert_sheet({run_of(sin.data()), patch.pairs}, patch.in(parts.sines, 1, patch.first),
+                  patch.rows, patch.pairs);
+    convert_sheet({run_of(cos.data()), patch.pairs}, patch.in(parts.cosines, 2, patch.first),
+                  patch.rows, patch.pairs);
+  });
+  for (int64_t row = 0; parts.has_zeros() && row < rows.count(); ++row) {
+    call.result().write(rows[row][3], 0.0F);
+  }
 }
 
 }  // namespace

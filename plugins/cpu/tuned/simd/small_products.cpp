@@ -40,7 +40,7 @@ class SmallProduct {
 
  private:
   static Sheet sheet_of(View view, int64_t first, int64_t apart) {
-    return {{view.at(first), view.dtype(), view.stride(-1)}, apart};
+    return sheet_at(view, first, view.stride(-1), apart);
   }
 
   void hold_weights(int64_t batch) {

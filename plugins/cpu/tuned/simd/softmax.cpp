@@ -8,54 +8,74 @@ HWY_BEFORE_NAMESPACE();
 namespace tensoryard::cpu::TY_ISA {
 namespace {
 
-/// The exponentials of a row, up to `kept` of which stay in a buffer between their sum and their
-/// use.
+using Offsets = sdk::Walk<3>::Offsets;
+
+/// Up to `kept` exponentials stay in a buffer between their sum and their use.
 class Softmax {
  public:
-  Softmax(View x, View out, const sdk::Lines& lines) : width_(lines.length) {
+  Softmax(View x, View out, const sdk::Lines& lines)
+      : width_(lines.length), pitch_(sdk::round_up(width_, pair_length)) {
     in_.open(x, width_ > 1 ? lines.steps[0] : 1, as_vector_float(x.dtype()), convert);
     out_.open(out, width_ > 1 ? lines.steps[1] : 1, out.dtype(), convert);
   }
 
-  void row(int64_t source, int64_t target) {
-    float peak = std::numeric_limits<float>::lowest();
-    for_pieces([&](int64_t first, int64_t count) HWY_ATTR {
-      const float found = peak_of(in_.read(source, first, count), count, 1);
-      peak = found <= peak || std::isnan(peak) ? peak : found;
-    });
-    double total = 0;
-    for_pieces(
-        [&](int64_t first, int64_t count) { total += exponentiate(source, first, count, peak); });
-    const auto factor = static_cast<float>(total == 0 ? 0 : 1 / total);
-    for_pieces([&](int64_t first, int64_t length) {
-      if (first >= kept) {
-        exponentiate(source, first, length, peak);
-      }
-      out_.write(target, first, length, false,
-                 [&](const Strip& out) { scale(place_of(first), out, length, factor); });
-    });
+  /// Short rows go several at a time through each pass, so that one's sum does not hold up the
+  /// next.
+  void run(Offsets at, const Offsets& apart, int64_t count) {
+    const int64_t most = std::clamp<int64_t>(2 * Stage::capacity / pitch_, 1, most_together);
+    for (; count > 0; count -= most, at[0] += most * apart[0], at[1] += most * apart[1]) {
+      run_together(at, apart, std::min(most, count));
+    }
   }
 
  private:
   static constexpr int64_t kept = 8 * Stage::capacity;
+  static constexpr int64_t most_together = 16;
 
-  void for_pieces(auto visit) const {
-    for (int64_t first = 0; first < width_; first += Stage::capacity) {
-      visit(first, std::min(Stage::capacity, width_ - first));
-    }
+  HWY_FLATTEN void run_together(const Offsets& at, const Offsets& apart, int64_t rows) {
+    const auto for_pieces = [&](auto visit) TY_LAMBDA {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t first = 0; first < width_; first += Stage::capacity) {
+          visit(row, first, std::min(Stage::capacity, width_ - first));
+        }
+      }
+    };
+    const auto read = [&](int64_t row, int64_t first, int64_t count)
+                          TY_LAMBDA { return in_.read(at[0] + (row * apart[0]), first, count); };
+    std::array<float, most_together> peaks;
+    peaks.fill(std::numeric_limits<float>::lowest());
+    for_pieces([&](int64_t row, int64_t first, int64_t count) TY_LAMBDA {
+      // A NaN may be lost here. It spoils its row's sum.
+      peaks[row] = std::max(peaks[row], peak_of(read(row, first, count), count, 1));
+    });
+    std::array<double, most_together> totals{};
+    for_pieces([&](int64_t row, int64_t first, int64_t count) TY_LAMBDA {
+      totals[row] += exponentiate(read(row, first, count), place_of(row, first), count, peaks[row]);
+    });
+    std::array<float, most_together> factors;
+    std::ranges::transform(totals, factors.begin(), [](double total) {
+      return total == 0 ? 0 : 1 / static_cast<float>(total);
+    });
+    for_pieces([&](int64_t row, int64_t first, int64_t count) TY_LAMBDA {
+      if (first >= kept) {
+        exponentiate(read(row, first, count), place_of(row, first), count, peaks[row]);
+      }
+      const int64_t target = at[1] + (row * apart[1]);
+      scale(place_of(row, first), out_.place(target, first, false), count, factors[row]);
+      out_.put(target, first, count);
+    });
   }
 
-  Strip place_of(int64_t first) {
-    return {run_of(&exponentials_[std::min(first, kept)]).data, f32};
+  Strip place_of(int64_t row, int64_t first) {
+    return {run_of(&exponentials_[(row * pitch_) + std::min(first, kept)]).data, f32};
   }
 
-  HWY_FLATTEN float exponentiate(int64_t source, int64_t first, int64_t length, float peak) {
-    const Strip in = in_.read(source, first, length);
-    const Strip place = place_of(first);
+  static float exponentiate(Strip in, Strip place, int64_t length, float peak) {
     Pair sum = both(splat(0));
     for_pairs(length, [&](int64_t index, auto count) TY_LAMBDA {
       const Pair shifted = AnyFloat::read(in, index, count) - both(splat(peak));
-      const Pair value = padded<AnyFloat>({math::exp(shifted.a), math::exp(shifted.b)}, count, 0);
+      const Pair value = padded<AnyFloat>(
+          {math::exp(shifted.a), count > lanes ? math::exp(shifted.b) : shifted.b}, count, 0);
       F32::write(value, place, index, Whole{});
       sum = sum + value;
     });
@@ -71,6 +91,7 @@ class Softmax {
   Stage in_, out_;
   alignas(64) std::array<float, kept + Stage::capacity> exponentials_;
   int64_t width_;
+  int64_t pitch_;  // from one row's exponentials to the next's
 };
 
 /// Lines that are neighbours. Their exponentials are found twice, which takes less than keeping
@@ -175,10 +196,9 @@ void softmax_of(const Call& call, View x, View out) {
     call.parallel_ranges(lines.count(), sdk::ceil_div(elements_per_task / 2, lines.length),
                          [&](int64_t first, int64_t end, int /*worker*/) {
                            Softmax worker(x, out, lines);
-                           for (int64_t line = first; line < end; ++line) {
-                             const auto at = lines.starts[line];
-                             worker.row(at[0], at[1]);
-                           }
+                           lines.starts.runs(first, end, [&](const Offsets& at, int64_t count) {
+                             worker.run(at, lines.starts.steps(), count);
+                           });
                          });
   }
 }

@@ -28,8 +28,19 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 void convert(const Run& from, const Run& to, int64_t count);
 void convert_sheet(const Sheet& from, const Sheet& to, int64_t rows, int64_t columns);
+/// The sheet as rows of adjacent elements of `dtype`: itself, or a copy in `buffer`.
+inline Sheet staged(SheetBuffer& buffer, const Sheet& sheet, Dtype dtype, int64_t rows,
+                    int64_t columns) {
+  const Sheet ready = itself_or(buffer, sheet, dtype, columns);
+  if (ready.data != sheet.data) {
+    convert_sheet(sheet, ready, rows, columns);
+  }
+  return ready;
+}
 /// Casts or decodes a view into a dense one of its shape.
 void convert_view(const Call& call, View from, View to);
+/// `embedding` from a plain dense table.
+void look_up(const Call& call);
 /// Null for a dense dtype.
 Decode decoder_for(Dtype dtype);
 /// Null if there are none for the dtype.

@@ -14,6 +14,9 @@ inline constexpr hn::RebindToSigned<decltype(df)> di;
 inline constexpr hn::RebindToUnsigned<decltype(df)> du;
 inline constexpr hn::Rebind<std::uint16_t, decltype(df)> dh;
 inline constexpr hn::Rebind<std::uint8_t, decltype(df)> byte_a_lane;
+#if TY_REAL_VECTORS
+inline constexpr hn::Repartition<std::uint16_t, decltype(df)> halves;
+#endif
 using Floats = hn::Vec<decltype(df)>;
 using Ints = hn::Vec<decltype(di)>;
 using Words = hn::Vec<decltype(du)>;
@@ -50,17 +53,20 @@ HWY_INLINE float sum_of(Pair values) { return sum_of(hn::Add(values.a, values.b)
 /// Stands for the count of a full access, where the last one of a strip has an int.
 struct Whole {};
 HWY_INLINE Whole operator-(Whole whole, int /*skipped*/) { return whole; }
+HWY_INLINE bool operator>(Whole /*whole*/, int /*part*/) { return true; }
 
-/// Calls body(index, count) for each pair of a strip.
-HWY_INLINE void for_pairs(int64_t count, auto body) {
+/// Calls body(index, count) for each piece of a strip.
+template <int Length>
+HWY_INLINE void for_pieces_of(int64_t count, const auto& body) {
   int64_t index = 0;
-  for (; index + pair_length <= count; index += pair_length) {
+  for (; index + Length <= count; index += Length) {
     body(index, Whole{});
   }
   if (index < count) {
     body(index, static_cast<int>(count - index));
   }
 }
+HWY_INLINE void for_pairs(int64_t count, auto body) { for_pieces_of<pair_length>(count, body); }
 
 template <class D>
 HWY_INLINE hn::Vec<D> load([[maybe_unused]] D d, const void* from, Whole /*count*/ = {}) {
@@ -109,6 +115,19 @@ HWY_INLINE void store(hn::Vec<D> values, D d, void* to, int count, bool /*stream
   hn::BlendedStore(values, hn::FirstN(d, used), d, static_cast<hn::TFromD<D>*>(to));
 #else
   std::memcpy(to, &values, used * sizeof(hn::TFromD<D>));
+#endif
+}
+
+/// For a short row, where calling memmove would take as long as the copy.
+HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes) {
+#if TY_AVX512
+  constexpr hn::ScalableTag<std::uint8_t> d;
+  for (; bytes > 64; bytes -= 64, from += 64, to += 64) {
+    store(load(d, from), d, to);
+  }
+  store(load(d, from, static_cast<int>(bytes)), d, to, static_cast<int>(bytes));
+#else
+  std::memmove(to, from, bytes);
 #endif
 }
 
@@ -195,11 +214,13 @@ struct AnyFloat : F32 {
       F32::write(values, strip, index, count);
       return;
     }
-    const bool is_bf16 = strip.dtype == bf16;
-    store(is_bf16 ? narrow_bf16(values.a) : narrow_f16(values.a), dh, strip.data + (index * 2),
-          count, strip.streams);
-    store(is_bf16 ? narrow_bf16(values.b) : narrow_f16(values.b), dh,
-          strip.data + ((index + lanes) * 2), count - lanes, strip.streams);
+    std::byte* const to = strip.data + (index * 2);
+    if (strip.dtype == bf16) {
+      store_upper_halves(nudge(values.a), nudge(values.b), to, count, strip.streams);
+      return;
+    }
+    store(narrow_f16(values.a), dh, to, count, strip.streams);
+    store(narrow_f16(values.b), dh, to + (2 * lanes), count - lanes, strip.streams);
   }
 
   HWY_INLINE static Pair round(Pair values, Dtype dtype) {
@@ -215,16 +236,21 @@ struct AnyFloat : F32 {
     return hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(values)), hn::Set(du, 0x7fc00000),
                           nudge_to_bf16(values));
   }
-  HWY_INLINE static hn::Vec<decltype(dh)> narrow_bf16(Floats values) {
-    return hn::DemoteTo(dh, hn::BitCast(di, hn::ShiftRight<16>(nudge(values))));
+  HWY_INLINE static void store_upper_halves(Words a, Words b, std::byte* to, auto count,
+                                            bool streams) {
+#if TY_REAL_VECTORS
+    store(hn::ConcatOdd(halves, hn::BitCast(halves, b), hn::BitCast(halves, a)), halves, to, count,
+          streams);
+#else
+    store(hn::TruncateTo(dh, hn::ShiftRight<16>(a)), dh, to, count, streams);
+    store(hn::TruncateTo(dh, hn::ShiftRight<16>(b)), dh, to + (2 * lanes), count - lanes, streams);
+#endif
   }
 };
 
 #if TY_REAL_VECTORS
 /// A pair is the even and the odd elements of one vector of bf16, so nothing is shuffled.
 struct Bf16 {
-  static constexpr hn::Repartition<std::uint16_t, decltype(df)> halves{};
-
   HWY_INLINE static Pair read(const Strip& strip, int64_t index, auto count) {
     const Words bits =
         hn::BitCast(du, load(halves, strip.data + ((index & strip.mask) * 2), count));

@@ -1,0 +1,3 @@
+add_test(NAME docs COMMAND ${Python_EXECUTABLE} -m pytest -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(docs PROPERTIES ENVIRONMENT
+  "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TY_TREE=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")
