@@ -26,7 +26,7 @@ function(add_contestants_for suffix architecture)
   # As llama.cpp builds it: with OpenMP, llamafile's kernels and repacking.
   set(prefix ${CMAKE_CURRENT_BINARY_DIR}/ggml${suffix})
   file(WRITE ${prefix}/wrapper/CMakeLists.txt
-    "cmake_minimum_required(VERSION 3.22)\nproject(wrapper C CXX)\nadd_subdirectory(\"${GGML_SOURCE}/..\" llama)\n")
+    "cmake_minimum_required(VERSION 4.4)\nproject(wrapper C CXX)\nadd_subdirectory(\"${GGML_SOURCE}/..\" llama)\n")
   set(libraries ${prefix}/build/bin/libggml-cpu.so ${prefix}/build/bin/libggml-base.so)
   ExternalProject_Add(ggml${suffix} SOURCE_DIR ${prefix}/wrapper PREFIX ${prefix} EXCLUDE_FROM_ALL ON
     CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=ON ${ARGN} -DGGML_LLAMAFILE=ON --log-level=ERROR

@@ -1,6 +1,6 @@
 # Gives tensoryard::tensoryard for apps, and tensoryard::sdk and tensoryard_add_plugin() for plugins.
 cmake_policy(PUSH)
-cmake_policy(VERSION 3.22)
+cmake_policy(VERSION 3.28...4.4)  # the CUDA plugin's range, since it is built against this
 if("@TENSORYARD_STATIC@")  # the app then links what the library does, C++'s own library included
   enable_language(CXX)
   include(CMakeFindDependencyMacro)

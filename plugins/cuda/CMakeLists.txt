@@ -1,8 +1,10 @@
 # The CUDA plugin. It is built wherever the toolkit is found, and needs no GPU or driver to build.
 # CMAKE_CUDA_ARCHITECTURES, or CUDAARCHS in the environment, picks other targets than the release's.
-if(NOT TARGET tensoryard::sdk)  # built by itself, against an installed SDK
-  cmake_minimum_required(VERSION 3.22)
+if(NOT TARGET tensoryard::sdk)
+  # By itself, against an installed SDK. That is for GPU hosts, whose tools are as old as nvcc needs.
+  cmake_minimum_required(VERSION 3.28...4.4)
   project(tensoryard_cuda LANGUAGES CXX)
+  set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
   include(GNUInstallDirs)
   find_package(tensoryard REQUIRED)
 endif()
@@ -23,13 +25,21 @@ find_package(CUDAToolkit 12.8 REQUIRED)
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
+include(nvcc.cmake)
+if(NOT DEFINED ENV{CUDAHOSTCXX})
+  find_program(CMAKE_CUDA_HOST_COMPILER NAMES ${CMAKE_CXX_COMPILER} g++-15 g++-14 g++-13 g++-12 g++
+               VALIDATOR tensoryard_nvcc_accepts)
+  if(NOT CMAKE_CUDA_HOST_COMPILER)
+    message(FATAL_ERROR "nvcc ${CUDAToolkit_VERSION} accepts no g++ on this machine. Install an older one, "
+                        "name one in CUDAHOSTCXX, or pass -DTENSORYARD_CUDA=OFF.")
+  endif()
+endif()
 enable_language(CUDA)
 if(CMAKE_CUDA_ARCHITECTURES STREQUAL native AND CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")
   set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
 endif()
 # The kernels for many rows need sm_90a, which every GPU of sm_90 runs.
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90(-real)?$" 90a-real)
-include(nvcc.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp kernels/*.cpp kernels/*.cu runtime/*.cpp runtime/*.cu)
 tensoryard_add_plugin(cuda ${TENSORYARD_PLUGIN_TYPE} ${sources})

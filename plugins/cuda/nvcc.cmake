@@ -1,6 +1,11 @@
-# CMake learned this flag in 3.25.2.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+# A validator for find_program. Each toolkit refuses host compilers that are newer than itself.
+function(tensoryard_nvcc_accepts result compiler)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${compiler} -E -x cu /dev/null
+                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
 
 # tensoryard_use_nvcc(<target>): how everything that includes the plugin's device code is compiled.
 function(tensoryard_use_nvcc target)

@@ -78,7 +78,7 @@ void KernelTable::check_packings() const {
 void KernelTable::keep_only_references() {
   std::erase_if(kernels_, [](const Kernel& kernel) { return (kernel.flags & TY_REFERENCE) == 0; });
   const auto takes_added = [](const Rule& rule) { return (rule.dtypes >> TY_ADDED).any(); };
-  for (int row = 0; Kernel & kernel : kernels_) {
+  for (int row = 0; Kernel& kernel : kernels_) {
     kernel.row = row++;
     if (kernel.op->is_added || takes_added(kernel.result) ||
         std::ranges::any_of(kernel.operands, takes_added)) {

@@ -30,7 +30,7 @@ constexpr auto tabulate(sdk::Types<Ops...> /*ops*/) {
     });
     return loops;
   };
-  return std::array { loops_of.template operator()<Ops>()... };
+  return std::array{loops_of.template operator()<Ops>()...};
 }
 
 constexpr auto table = tabulate(sdk::elementwise::All{});

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(app C)
 find_package(tensoryard 0.1 REQUIRED)
 add_executable(app app.c)

@@ -1,5 +1,5 @@
 # An app that builds Tensoryard as a part of itself, from a git URL or from a folder.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(app C CXX)
 if(URL)
   include(${GUIDE}/fetch.cmake)

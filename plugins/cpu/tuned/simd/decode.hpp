@@ -163,7 +163,7 @@ HWY_INLINE Pair units_of(const Block& block, int index) {
 /// Calls take(position, values) for each vector of the block. Positions are constants.
 template <class Block>
 HWY_INLINE void for_each_vector(const Block& block, auto take) {
-  constexpr formats::Format format = Block::format;
+  static constexpr formats::Format format = Block::format;  // GCC 16.2 crashes on capturing it
   Pair units;
   unrolled<format.groups()>([&](auto index) TY_LAMBDA {
     if constexpr (index * format.group % format.span == 0) {

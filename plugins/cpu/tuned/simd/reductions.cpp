@@ -50,9 +50,9 @@ struct Plan : sdk::Reduction {
     for (int axis = 0; axis < x.rank(); ++axis) {
       axes[axis] = {x.stride(axis), x.extent(axis)};
     }
-    std::ranges::sort(axes | std::views::take(x.rank()), std::greater(), [](const auto& axis) {
-      return axis.first == 0 ? INT64_MAX : std::abs(axis.first);
-    });
+    std::ranges::sort(
+        std::span(axes).first(std::min(x.rank(), TY_MAX_RANK)), std::greater(),
+        [](const auto& axis) { return axis.first == 0 ? INT64_MAX : std::abs(axis.first); });
     TyTensor sorted = x.raw();
     sorted.offset = 0;
     for (int axis = 0; axis < x.rank(); ++axis) {
