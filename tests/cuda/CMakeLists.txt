@@ -26,6 +26,7 @@ set(TENSORYARD_PLUGIN_DIRECTORY ${test_plugins}/executor)
 tensoryard_add_plugin(executor executor/plugin.cpp ${plugin}/backend.cpp ${host_code} ${kernels})
 target_compile_definitions(tensoryard_executor PRIVATE "TY_CUDA_ARCHITECTURES=\"sm_75, sm_80, sm_90a\""
   "TY_CUBLASLT_SONAME=\"$<TARGET_SONAME_FILE_NAME:cuda_stand_in>\"")
+set_target_properties(tensoryard_executor PROPERTIES CXX_STANDARD 20)  # as far as nvcc goes
 target_link_libraries(tensoryard_executor PRIVATE cuda_stand_in ${CMAKE_DL_LIBS})
 
 add_test_program(cuda_tests kernels_test.cpp products_test.cpp interop_test.cpp ptx_test.cu driver_test.cpp)

@@ -106,6 +106,41 @@ TEST(Attention, MatchesTheReferenceOnPromptsOfAnyWidthAndDtype) {
   }
 }
 
+// Rows past a length are NaN, as in a cache that was never cleared.
+TEST(Attention, MatchesTheReferenceOnABatchOfUnequalLengths) {
+  struct Case {
+    std::int64_t queries, width;
+    Dtype dtype, cache;
+    double bound;
+  };
+  for (const auto& [queries, width, dtype, cache, bound] :
+       {Case{70, 128, bf16, bf16, 4e-3}, Case{70, 72, f32, f16, 1e-3}, Case{1, 128, f32, f16, 1e-5},
+        Case{5, 40, f32, bf16, 1e-5}}) {
+    const auto on = [&](const Device& where, Dtype result) {
+      const Tensor k = normal({3, 300, 2, width}, cache).to(where).transpose(1, 2);
+      const Tensor v = copy(k.flip(3));
+      for (const Tensor& cached : {k, v}) {
+        fill(NAN, {.out = cached.slice(2, {270, 300})});
+        fill(NAN, {.out = cached[1]});
+      }
+      return attention(
+          normal({3, 4, queries, width}, dtype).to(where), k, v,
+          {.lengths = integers({270, 0, 33}, {3}, i32, where), .causal = true, .dtype = result});
+    };
+    EXPECT_LT(relative_error(on(device(), dtype), on(reference(), f64)), bound) << width;
+  }
+}
+
+TEST(Attention, OfOneQueryIsUntouchedByAHiddenNan) {
+  const Tensor q = normal({1, 2, 1, 64}, f32);
+  const Tensor k = normal({1, 1, 700, 64}, bf16);
+  const Tensor v = copy(k.flip(2));
+  const Tensor keeps = ne(counting({700}), 333);
+  const Tensor wanted = attention(q, k, v, {.mask = keeps});
+  fill(NAN, {.out = v.slice(2, {333, 334})});
+  EXPECT_LT(relative_error(attention(q, k, v, {.mask = keeps}), wanted), 1e-5);
+}
+
 TEST(Attention, TakesQueriesThatTheCachesDtypeCannotHold) {
   const Tensor k = tensor({-0x1p-17F, -0x1p-16F}, {1, 1, 2, 1}, f16).broadcast_to({1, 1, 2, 8});
   const Tensor v = tensor({0, 1}, {1, 1, 2, 1}, f16).broadcast_to({1, 1, 2, 8});

@@ -40,7 +40,7 @@ struct AttentionJob : sdk::Attention {
 
   /// The launch's first thread reports the first bad length.
   TY_DEVICE void check_lengths() const {
-    const bool checks = lengths_line && blockIdx.x == 0 && threadIdx.x == 0 && threadIdx.y == 0;
+    const bool checks = lengths_line && (blockIdx.x | blockIdx.y | threadIdx.x | threadIdx.y) == 0;
     TY_KEEP_LOOP for (std::int64_t batch = 0; checks && batch < batches; ++batch) {
       if (const std::int64_t given = given_length(batch); given < 0 || given > keys) {
         if (claim(ticket)) {
@@ -51,10 +51,52 @@ struct AttentionJob : sdk::Attention {
     }
   }
 
+  using Masks = Floats::With<Bool>;
+
+  template <class Mask>
+  TY_DEVICE static float masked(float score, Mask given) {
+    const auto value = convert<float>(given);
+    return std::is_same_v<Mask, Bool> ? (value != 0 ? score : -INFINITY) : score + value;
+  }
+
   /// `row` is the mask's offset for the row.
   [[nodiscard]] TY_DEVICE float masked(float score, std::int64_t row, std::int64_t key) const {
-    const auto given = read<float, Floats::With<Bool>>(mask_line.moved(row), key);
-    return mask_line.dtype == boolean ? (given != 0 ? score : -INFINITY) : score + given;
+    Masks::with(mask_line.dtype, [&]<class Mask>() {
+      score =
+          masked(score, reinterpret_cast<const Mask*>(mask_line.first)[row + (key * mask.column)]);
+    });
+    return score;
+  }
+
+  /// One part of a row's keys.
+  struct Share {
+    Set set;
+    std::int64_t set_index, row, part;
+  };
+
+  /// Writes a piece of a share's sums: to the result if there is one part, and to its state if not.
+  TY_DEVICE void leave(const Share& share, Piece piece, Chunk<float> sums, float peak,
+                       float total) const {
+    if (parts == 1) {
+      const float factor = total == 0 ? 0 : ptx::reciprocal(total);
+      TY_UNROLLED for (float& sum : sums) { sum *= factor; }
+      store<Floats>(result_line.moved(row_in(result, share.set, share.row)), piece, sums);
+      return;
+    }
+    float* const state =
+        states +
+        (((((share.set_index * rows()) + share.row) * parts) + share.part) * (value_width + 2));
+    store<Among<float>>({reinterpret_cast<std::byte*>(state), 1, f32, sizeof(float)}, piece, sums);
+    if (piece.column == 0) {
+      state[value_width] = peak;
+      state[value_width + 1] = total;
+    }
+  }
+
+  /// What tensor cores take both heads as.
+  [[nodiscard]] std::int64_t padded_width() const {
+    return static_cast<std::int64_t>(
+        std::bit_ceil<std::uint64_t>(std::max({width, value_width, std::int64_t{64}})));
   }
 
   Line result_line, q_line, k_line, v_line, mask_line, lengths_line;
@@ -102,8 +144,9 @@ class WarpRows {
   TY_DEVICE WarpRows(const AttentionJob& job, sdk::Attention::Set set, std::int64_t first_row)
       : job_(job), set_(set), first_row_(first_row), length_(job.length_of(set)) {}
 
-  /// Takes one of the job's parts of the keys, and leaves the warp's sums in its first team.
-  TY_DEVICE void attend(std::int64_t part) {
+  /// Takes one of the job's parts of the keys, and leaves the warp's sums in its first team. The
+  /// parts take turns of `span` keys, or else have one turn each.
+  TY_DEVICE void attend(std::int64_t part, std::int64_t span = 0) {
     std::array<std::array<Chunk<float>, Turns>, Count> own;
     std::array<std::int64_t, Count> seen;
     TY_UNROLLED for (int row = 0; row < Count; ++row) {
@@ -115,11 +158,11 @@ class WarpRows {
       }
     }
     const int teams = warp_lanes / job_.team_lanes;
-    const std::int64_t part_keys =
-        sdk::round_up(sdk::ceil_div(length_, job_.parts), teams * Together);
-    const std::int64_t end = std::min((part + 1) * part_keys, seen[Count - 1]);
-    TY_KEEP_LOOP for (std::int64_t start = part * part_keys; start < end;
-                      start += teams * Together) {
+    if (span == 0) {
+      span = sdk::round_up(sdk::ceil_div(length_, job_.parts), teams * Together);
+    }
+    const std::int64_t end = seen[Count - 1];
+    TY_KEEP_LOOP for (std::int64_t start = part * span, left = span; start < end;) {
       const std::int64_t first = start + (threadIdx.x / job_.team_lanes);
       Keys keys;
       Keys values;
@@ -135,39 +178,29 @@ class WarpRows {
           std::array<float, Together> scores = scores_of(own[row], keys);
           TY_UNROLLED for (int at = 0; at < Together; ++at) {
             const std::int64_t key = first + (at * teams);
-            scores[at] = key < std::min(end, seen[row]) ? scores[at] * job_.scale : -INFINITY;
-            if (job_.mask_line && key < std::min(end, seen[row])) {
+            scores[at] = key < seen[row] ? scores[at] * job_.scale : -INFINITY;
+            if (job_.mask_line && key < seen[row]) {
               scores[at] = job_.masked(scores[at], job_.row_in(job_.mask, set_, row_at(row)), key);
             }
           }
           add(row, scores, values);
         }
       }
+      start += teams * Together;
+      if ((left -= teams * Together) == 0) {
+        start += (job_.parts - 1) * span;
+        left = span;
+      }
     }
     merge_teams();
   }
 
-  /// To the result if there is one part, and to its state if not.
-  TY_DEVICE void write(std::int64_t set_index, std::int64_t part) {
-    TY_UNROLLED for (int row = 0; row < Count; ++row) {
+  TY_DEVICE void write(std::int64_t set_index, std::int64_t part) const {
+    TY_UNROLLED for (int at = 0; at < Count * Turns; ++at) {
+      const int row = at / Turns;
       if (first_row_ + row < job_.rows() && threadIdx.x < static_cast<unsigned>(job_.team_lanes)) {
-        const std::int64_t state =
-            ((((set_index * job_.rows()) + row_at(row)) * job_.parts) + part) *
-            (job_.value_width + 2);
-        const bool is_whole = job_.parts == 1;
-        const Line target =
-            is_whole
-                ? job_.result_line.moved(job_.row_in(job_.result, set_, row_at(row)))
-                : Line{reinterpret_cast<std::byte*>(job_.states + state), 1, f32, sizeof(float)};
-        const float factor = is_whole ? (totals_[row] == 0 ? 0 : ptx::reciprocal(totals_[row])) : 1;
-        TY_UNROLLED for (int turn = 0; turn < Turns; ++turn) {
-          TY_UNROLLED for (float& sum : sums_[row][turn]) { sum *= factor; }
-          store<Floats>(target, piece_at(turn, job_.value_width), sums_[row][turn]);
-        }
-        if (!is_whole && threadIdx.x == 0) {
-          job_.states[state + job_.value_width] = peaks_[row];
-          job_.states[state + job_.value_width + 1] = totals_[row];
-        }
+        job_.leave({set_, set_index, row_at(row), part}, piece_at(at % Turns, job_.value_width),
+                   sums_[row][at % Turns], peaks_[row], totals_[row]);
       }
     }
   }
@@ -249,13 +282,26 @@ class WarpRows {
   std::array<std::array<Chunk<float>, Turns>, Count> sums_{};
 };
 
-/// False, with nothing done, unless the tensor cores can take the call.
-bool attend_in_tiles(const sdk::Call& call, const AttentionJob& job);
-
-/// Whether a view holds T, in whole and aligned chunks.
+/// For a row that came out of the tensor cores as not finite.
 template <class T>
-bool is_aligned_as(sdk::View view) {
-  return Knowing<T>::holds(std::array{view}, 1);
+using CarefulRow = WarpRows<AlignedCache<T>, 1, 1, 1>;
+
+/// Calls visit.operator()<T, Width>() for a job whose cache the tensor cores can take.
+template <int... Widths>
+void visit_cache(const AttentionJob& job, auto visit) {
+  sdk::Types<Bfloat16, Float16>::each([&]<class T>() {
+    ((job.k_line.dtype == sdk::dtype_of<T> && job.padded_width() == Widths
+          ? visit.template operator()<T, Widths>()
+          : void()),
+     ...);
+  });
 }
+
+/// False, with nothing done, if the GPU or the cache's layout does not allow it.
+bool attend_in_boxes(const sdk::Call& call, const AttentionJob& job);
+void attend_in_tiles(const sdk::Call& call, const AttentionJob& job);
+void attend_in_steps(const sdk::Call& call, const AttentionJob& job);
+/// The most parts that the last of these has use for.
+std::int64_t parts_in_steps(const AttentionJob& job, int processors);
 
 }  // namespace tensoryard::cuda

@@ -55,6 +55,18 @@ TY_DEVICE void copy_box(const CUtensorMap& boxes, int row, int column, void* tar
       "r"(bytes), "r"(shared_address(target)), "l"(&boxes), "r"(column), "r"(row) : "memory");
 }
 
+/// The same in four axes, at places that may be negative.
+TY_DEVICE void copy_box(const CUtensorMap& boxes, const std::array<int, 4>& at, void* target,
+                        unsigned bytes, Arrivals& arrivals) {
+  TY_ASM_SM90A(
+      "{ .reg .pred leads; elect.sync _|leads, 0xffffffff;"
+      "  @leads mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+      "  @leads cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      "    [%2], [%3, {%4, %5, %6, %7}], [%0]; }" ::"r"(shared_address(&arrivals)),
+      "r"(bytes), "r"(shared_address(target)), "l"(&boxes), "r"(at[3]), "r"(at[2]), "r"(at[1]),
+      "r"(at[0]) : "memory");
+}
+
 /// Waits for the end of round `index`, which must be the latest or the next.
 TY_DEVICE void await_round(Arrivals& arrivals, unsigned index) {
   TY_ASM_SM90A(
@@ -62,6 +74,18 @@ TY_DEVICE void await_round(Arrivals& arrivals, unsigned index) {
       "  again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
       "  @!done bra again; }" ::"r"(shared_address(&arrivals)),
       "r"(index % 2) : "memory");
+}
+
+/// Each thread of a group of four warps gives up all but so many registers.
+template <int Count>
+TY_DEVICE void lower_registers() {
+  TY_ASM_SM90A("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+/// Waits until it can have so many.
+template <int Count>
+TY_DEVICE void raise_registers() {
+  TY_ASM_SM90A("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
 /// Keeps the compiler from moving any use of these registers across this point.
@@ -100,10 +124,16 @@ TY_DEVICE void pin(std::array<T, Count>& registers) {
 #define TY_SUMS_32(at) TY_SUMS_16(at), TY_SUMS_16(at + 16)
 #define TY_SUMS_64(at) TY_SUMS_32(at), TY_SUMS_32(at + 32)
 #define TY_SUMS_128(at) TY_SUMS_64(at), TY_SUMS_64(at + 64)
-#define TY_WGMMA(columns, count, operands)                                                        \
-  TY_ASM_SM90A("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.bf16.bf16 {" TY_TEXT_##count \
-               "}, " operands ", 1, 1, 1, 0;" : TY_SUMS_##count(0) : "r"(a[0]),                   \
-               "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+#define TY_WGMMA_OF(type, columns, count, operands)                                      \
+  TY_ASM_SM90A("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type     \
+               " {" TY_TEXT_##count "}, " operands ";" : TY_SUMS_##count(0) : "r"(a[0]), \
+               "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{Adds}), "n"(int{Transposes}))
+#define TY_WGMMA(...)                         \
+  if constexpr (std::is_same_v<T, Float16>) { \
+    TY_WGMMA_OF("f16", __VA_ARGS__);          \
+  } else {                                    \
+    TY_WGMMA_OF("bf16", __VA_ARGS__);         \
+  }
 
 #define TY_WGMMA_OF_BOXES(type)                                                              \
   TY_ASM_SM90A("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {" TY_TEXT_128 \
@@ -116,16 +146,16 @@ TY_DEVICE std::uint64_t columns_of(const void* box, int slice) {
   return swizzled_rows | ((shared_address(box) % (1U << 18) / 16) + (2 * slice));
 }
 
-template <std::size_t Count>
+template <class T = Bfloat16, bool Adds = true, bool Transposes = false, std::size_t Count>
 TY_DEVICE void wgmma(std::array<float, Count>& sums, const std::array<std::uint32_t, 4>& a,
                      std::uint64_t b) {
   if constexpr (Count == 16) {
-    TY_WGMMA(32, 16, "{%16, %17, %18, %19}, %20");
+    TY_WGMMA(32, 16, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
   } else if constexpr (Count == 32) {
-    TY_WGMMA(64, 32, "{%32, %33, %34, %35}, %36");
+    TY_WGMMA(64, 32, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38")
   } else {
     static_assert(Count == 64);
-    TY_WGMMA(128, 64, "{%64, %65, %66, %67}, %68");
+    TY_WGMMA(128, 64, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
   }
 }
 
@@ -155,6 +185,42 @@ TY_DEVICE void start_box_products(std::array<float, 128>& sums, const void* a, c
     } else {
       TY_WGMMA_OF_BOXES("bf16");
     }
+  }
+  TY_ASM_SM90A("wgmma.commit_group.sync.aligned;" :: : "memory");
+}
+
+/// A description counts in 16 bytes. This is its step from a box of 128 rows to the next.
+inline constexpr std::uint64_t next_box = 128 * 128 / 16;
+
+/// Starts sums = a·bᵀ, by four warps. b has 128 rows of T, in neighbouring boxes of 64 columns.
+template <class T, std::size_t Slices>
+TY_DEVICE void start_row_products(std::array<std::array<float, 4>, 16>& sums,
+                                  std::array<std::array<std::uint32_t, 4>, Slices>& a,
+                                  const void* boxes) {
+  auto& flat = reinterpret_cast<std::array<float, 64>&>(sums);
+  const std::uint64_t b = columns_of(boxes, 0);
+  pin(sums);
+  pin(a);
+  TY_ASM_SM90A("wgmma.fence.sync.aligned;" :: : "memory");
+  wgmma<T, false>(flat, a[0], b);
+  TY_UNROLLED for (std::size_t slice = 1; slice < Slices; ++slice) {
+    wgmma<T>(flat, a[slice], b + (slice / 4 * next_box) + (slice % 4 * 2));
+  }
+  TY_ASM_SM90A("wgmma.commit_group.sync.aligned;" :: : "memory");
+}
+
+/// Starts sums += a·b, for such a b.
+template <class T, std::size_t Eights>
+TY_DEVICE void start_column_products(std::array<std::array<float, 4>, Eights>& sums,
+                                     std::array<std::array<std::uint32_t, 4>, 8>& a,
+                                     const void* boxes) {
+  auto& flat = reinterpret_cast<std::array<float, 4 * Eights>&>(sums);
+  const std::uint64_t b = columns_of(boxes, 0) | (next_box << 16);
+  pin(sums);
+  pin(a);
+  TY_ASM_SM90A("wgmma.fence.sync.aligned;" :: : "memory");
+  TY_UNROLLED for (std::size_t slice = 0; slice < 8; ++slice) {
+    wgmma<T, true, true>(flat, a[slice], b + (slice * (next_box / 8)));
   }
   TY_ASM_SM90A("wgmma.commit_group.sync.aligned;" :: : "memory");
 }

@@ -1,5 +1,6 @@
-// attention with a warp to every few rows. Where those are too few to fill the GPU, as in
-// generation, the keys are cut into parts too, and a second launch merges them.
+// attention: the choice of a kernel, and the one that needs no tensor cores, with a warp to every
+// few rows. Where rows are too few to fill the GPU, as in generation, the keys are cut into parts
+// too, and a second launch merges them.
 #include "device/attention.cuh"
 #include "kernels/job.hpp"
 
@@ -10,6 +11,7 @@ constexpr int warps = 4;
 constexpr int usual_rows = 4;
 constexpr int usual_width = warp_lanes * chunk_length;
 constexpr std::int64_t least_part_keys = 32, most_parts = 256;
+constexpr std::int64_t least_tile_rows = 32, longest = 1 << 30;  // for tensor cores
 
 template <class Cache, int Count, int Turns, int Together>
 __global__ __launch_bounds__(warps* warp_lanes,
@@ -65,44 +67,74 @@ __global__ __launch_bounds__(merging_warps* warp_lanes) void merge(
   }
 }
 
+/// Whether a view holds T, in whole and aligned chunks.
+template <class T>
+bool is_aligned_as(sdk::View view) {
+  return Knowing<T>::holds(std::array{view}, 1);
+}
+
+template <class T>
+bool caches_hold(const sdk::Call& call) {
+  return is_aligned_as<T>(call.operand(1)) && is_aligned_as<T>(call.operand(2));
+}
+
 auto kernel_for(const sdk::Call& call, bool is_wide) {
-  const auto caches_hold = [&]<class T>(T) {
-    return is_aligned_as<T>(call.operand(1)) && is_aligned_as<T>(call.operand(2));
-  };
   if (is_wide) {
     return attend<AnyCache, 1, sdk::Attention::widest / usual_width, 1>;
   }
-  if (caches_hold(Bfloat16{})) {
+  if (caches_hold<Bfloat16>(call)) {
     return attend<AlignedCache<Bfloat16>, usual_rows, 1, 4>;
   }
-  return caches_hold(Float16{}) ? attend<AlignedCache<Float16>, usual_rows, 1, 4>
-                                : attend<AnyCache, usual_rows, 1, 1>;
+  return caches_hold<Float16>(call) ? attend<AlignedCache<Float16>, usual_rows, 1, 4>
+                                    : attend<AnyCache, usual_rows, 1, 1>;
+}
+
+/// A large scale would show what f16 loses of a tiny q.
+bool suits_tensor_cores(const sdk::Call& call, const AttentionJob& job) {
+  const bool can_round_to_f16 = job.q_line.dtype == f16 || job.scale <= 1;
+  return device_of(call).properties.has_bf16() && std::max(job.rows(), job.keys) <= longest &&
+         job.scale > 0 && job.width > 0 && job.padded_width() <= 256 &&
+         (caches_hold<Bfloat16>(call) || (caches_hold<Float16>(call) && can_round_to_f16));
 }
 
 void attention(Job& work) {
   const sdk::Call& call = work.call;
   AttentionJob job(call);
+  const int processors = device_of(call).properties.processors;
   const std::int64_t width = std::max(job.width, job.value_width);
   const bool is_wide = width > usual_width;
   const std::int64_t bands = job.sets() * sdk::ceil_div(job.rows(), is_wide ? 1 : usual_rows);
-  const std::int64_t parts = std::clamp(
-      std::min(16L * device_of(call).properties.processors / bands, job.keys / least_part_keys), 1L,
-      most_parts);
-  job.states =
-      work.take<float>(parts > 1 ? job.sets() * job.rows() * parts * (job.value_width + 2) : 0);
+  const std::int64_t plain_parts =
+      std::clamp(std::min(16L * processors / bands, job.keys / least_part_keys), 1L, most_parts);
+  const std::int64_t step_parts = std::clamp(parts_in_steps(job, processors), 1L, plain_parts);
+  job.states = work.take<float>(
+      plain_parts > 1 ? job.sets() * job.rows() * plain_parts * (job.value_width + 2) : 0);
   if (!work.runs) {
     return;
   }
   job.ticket = stream_of(call).ticket();
   job.team_lanes = static_cast<int>(std::bit_ceil<std::uint64_t>(
       sdk::ceil_div(std::min<std::int64_t>(width, usual_width), chunk_length)));
-  if (attend_in_tiles(call, job)) {
-    return;
+  const bool suits = suits_tensor_cores(call, job);
+  const sdk::View result = call.result();
+  if (suits && job.rows() >= least_tile_rows &&
+      (is_aligned_as<float>(result) || is_aligned_as<Bfloat16>(result) ||
+       is_aligned_as<Float16>(result))) {
+    job.copies_q =
+        job.width == job.padded_width() && job.q_line.dtype == job.k_line.dtype &&
+        (is_aligned_as<Bfloat16>(call.operand(0)) || is_aligned_as<Float16>(call.operand(0)));
+    if (!attend_in_boxes(call, job)) {
+      attend_in_tiles(call, job);
+    }
+  } else if (suits && job.padded_width() <= 128 && job.keys >= least_part_keys) {
+    job.parts = step_parts;
+    attend_in_steps(call, job);
+  } else {
+    job.parts = plain_parts;
+    launch(call, kernel_for(call, is_wide),
+           {sdk::ceil_div(bands * job.parts, warps), warp_lanes, warps}, job);
   }
-  job.parts = parts;
-  launch(call, kernel_for(call, is_wide), {sdk::ceil_div(bands * parts, warps), warp_lanes, warps},
-         job);
-  if (parts > 1) {
+  if (job.parts > 1) {
     launch(call, merge,
            {job.sets() * job.rows() * sdk::ceil_div(job.value_width, warp_lanes), warp_lanes,
             merging_warps},

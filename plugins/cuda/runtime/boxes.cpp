@@ -1,6 +1,7 @@
 #include "runtime/boxes.hpp"
 
 #include <array>
+#include <tensoryard/sdk/kernel.hpp>
 
 #include "runtime/driver.hpp"
 
@@ -18,17 +19,35 @@ auto* find_encoder() {
 
 }  // namespace
 
-CUtensorMap boxes_of(sdk::View matrix, int rows) {
+bool has_boxes(sdk::View view) {
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const std::int64_t extent = view.extent(axis);
+    const bool steps = axis + 1 < view.rank() && extent > 1;
+    if (extent < 1 || extent > INT32_MAX ||
+        (steps && (view.stride(axis) < view.extent(-1) || view.stride(axis) >= 1LL << 39))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+CUtensorMap boxes_of(sdk::View view, int rows) {
   static auto* const encode = find_encoder();
-  const std::array extents{cuuint64_t(matrix.extent(1)), cuuint64_t(matrix.extent(0))};
-  const cuuint64_t pitch = matrix.stride(0) * sizeof(std::uint16_t);
-  const std::array box{cuuint32_t{64}, cuuint32_t(rows)};
-  const std::array<cuuint32_t, 2> steps{1, 1};
+  std::array<cuuint64_t, 4> extents{};
+  std::array<cuuint64_t, 4> pitches{};  // the driver takes none for the columns
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    extents[axis] = view.extent(-1 - axis);
+    pitches[axis] = sizeof(std::uint16_t) * (extents[axis] > 1 ? view.stride(-1 - axis)
+                                                               : sdk::round_up(view.extent(-1), 8));
+  }
+  const std::array<cuuint32_t, 4> box{64, cuuint32_t(rows), 1, 1};
+  const std::array<cuuint32_t, 4> steps{1, 1, 1, 1};
   CUtensorMap boxes;
-  const CUresult error = encode(
-      &boxes, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, matrix.at(matrix.offset()), extents.data(), &pitch,
-      box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult error =
+      encode(&boxes, CU_TENSOR_MAP_DATA_TYPE_UINT16, view.rank(), view.at(view.offset()),
+             extents.data(), &pitches[1], box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+             CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (error != CUDA_SUCCESS) {
     throw sdk::Failure(TY_FAILED, "cannot describe a matrix to the GPU (CUDA driver error " +
                                       std::to_string(error) + ")");

@@ -18,12 +18,15 @@ struct Arrivals {
 
 void arrive(Arrivals& arrivals);
 /// cp.async.bulk.tensor. The target is NaN until the copy is waited for.
-void start_copy(const CUtensorMap& boxes, int row, int column, std::span<std::byte> target,
+void start_copy(const CUtensorMap& boxes, std::span<const int> at, std::span<std::byte> target,
                 Arrivals& arrivals);
 void await_round(Arrivals& arrivals, unsigned index);
 
 /// This thread's part of wgmma.m64nNk16, with N / 2 sums. `lanes` hold its warp's rows of A.
-void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box, int slice);
+/// Transposed, a slice is 16 rows of neighbouring boxes of 128 rows.
+template <class T>
+void multiply_box(std::span<float> sums, const Warp& lanes, const std::byte* box, int slice,
+                  bool is_transposed = false);
 /// The same for all four slices, with A in a box too.
 template <class T>
 void multiply_boxes(std::span<float> sums, const std::byte* a, const std::byte* b);

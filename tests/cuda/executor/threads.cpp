@@ -80,7 +80,7 @@ class Cluster {
     fibers_[current_]->pause();
   }
 
-  const Warp& meet_warp(const Registers& mine) {
+  const Warp& meet_warp(Registers mine) {
     Meeting& meeting = warps_[current_ / warp_lanes];
     // A fast lane may come to the next meeting while a slow one still reads this one's.
     Warp& lanes = meeting.lanes[meeting.arrivals++ / warp_lanes % 2];
@@ -180,7 +180,7 @@ void violate(const char* rule) {
 void meet_block() { cluster().meet_block(); }
 void meet_cluster() { cluster().meet_cluster(); }
 void yield() { cluster().yield(); }
-const Warp& meet_warp(const Registers& mine) { return cluster().meet_warp(mine); }
+const Warp& meet_warp(Registers mine) { return cluster().meet_warp(mine); }
 std::deque<std::function<void()>>& unfinished() { return cluster().unfinished(); }
 std::byte* requested_shared() { return cluster().own_block().requested.get(); }
 

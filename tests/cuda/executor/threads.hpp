@@ -34,7 +34,7 @@ void meet_cluster();
 /// Lets every other thread run first.
 void yield();
 /// Waits for all 32 lanes, and gives what each brought.
-const Warp& meet_warp(const Registers& mine);
+const Warp& meet_warp(Registers mine);
 /// The block's array for `key`. Its bytes start as 0xff, which is NaN in every float.
 void* shared_memory(const void* key, std::size_t bytes);
 /// What the launch asked for, in this block or in another of its cluster. It starts likewise.

@@ -23,13 +23,24 @@ inline void arrive(Arrivals& arrivals) {
   }
 }
 
-inline void copy_box(const CUtensorMap& boxes, int row, int column, void* target, unsigned bytes,
-                     Arrivals& arrivals) {
+template <std::size_t Rank = 4>
+void copy_box(const CUtensorMap& boxes, const std::array<int, Rank>& at, void* target,
+              unsigned bytes, Arrivals& arrivals) {
   executor::meet_warp({});
   if (executor::running.lane == 0) {
-    executor::start_copy(boxes, row, column, {static_cast<std::byte*>(target), bytes}, arrivals);
+    executor::start_copy(boxes, at, {static_cast<std::byte*>(target), bytes}, arrivals);
   }
 }
+
+inline void copy_box(const CUtensorMap& boxes, int row, int column, void* target, unsigned bytes,
+                     Arrivals& arrivals) {
+  copy_box(boxes, std::array{row, column}, target, bytes, arrivals);
+}
+
+template <int Count>
+void lower_registers() {}
+template <int Count>
+void raise_registers() {}
 
 void pin(auto& /*registers*/) {}
 
@@ -40,8 +51,8 @@ void start_products(std::array<std::array<float, Count>, 2>& sums,
   const executor::Warp first = executor::meet_warp({a[0][0], a[0][1], a[0][2], a[0][3]});
   const executor::Warp second = executor::meet_warp({a[1][0], a[1][1], a[1][2], a[1][3]});
   executor::unfinished().emplace_back([=, &sums] {
-    executor::multiply_box(sums[0], first, static_cast<const std::byte*>(box), slice);
-    executor::multiply_box(sums[1], second, static_cast<const std::byte*>(box), slice);
+    executor::multiply_box<Bfloat16>(sums[0], first, static_cast<const std::byte*>(box), slice);
+    executor::multiply_box<Bfloat16>(sums[1], second, static_cast<const std::byte*>(box), slice);
   });
 }
 
@@ -50,6 +61,40 @@ void start_box_products(std::array<float, 128>& sums, const void* a, const void*
   executor::unfinished().emplace_back([=, &sums] {
     executor::multiply_boxes<T>(sums, static_cast<const std::byte*>(a),
                                 static_cast<const std::byte*>(b));
+  });
+}
+
+/// Calls multiply(sums, lanes, slice) for each slice of a, when the products are waited for.
+template <std::size_t Eights, std::size_t Slices>
+void start_slices(std::array<std::array<float, 4>, Eights>& sums,
+                  const std::array<std::array<std::uint32_t, 4>, Slices>& a, auto multiply) {
+  std::vector<executor::Warp> slices;
+  for (const auto& own : a) {
+    slices.push_back(executor::meet_warp({own[0], own[1], own[2], own[3]}));
+  }
+  executor::unfinished().emplace_back([slices = std::move(slices), multiply, &sums] {
+    auto flat = std::bit_cast<std::array<float, 4 * Eights>>(sums);
+    for (int slice = 0; slice < int{Slices}; ++slice) {
+      multiply(flat, slices[slice], slice);
+    }
+    sums = std::bit_cast<std::array<std::array<float, 4>, Eights>>(flat);
+  });
+}
+
+template <class T>
+void start_row_products(std::array<std::array<float, 4>, 16>& sums, const auto& a,
+                        const void* boxes) {
+  sums = {};
+  start_slices(sums, a, [=](std::span<float> flat, const executor::Warp& lanes, int slice) {
+    executor::multiply_box<T>(
+        flat, lanes, static_cast<const std::byte*>(boxes) + (slice / 4 * 128 * 128), slice % 4);
+  });
+}
+
+template <class T>
+void start_column_products(auto& sums, const auto& a, const void* boxes) {
+  start_slices(sums, a, [=](std::span<float> flat, const executor::Warp& lanes, int slice) {
+    executor::multiply_box<T>(flat, lanes, static_cast<const std::byte*>(boxes), slice, true);
   });
 }
 
