@@ -38,7 +38,7 @@ Tensor index(Tensor tensor, std::string_view brackets) {
   const auto named =
       std::ssize(items) - std::ranges::count(items, "...") - std::ranges::count(items, "None");
   if (named > tensor.rank() || std::ranges::count(items, "...") > 1 ||
-      std::ranges::count(items, "") > 0) {
+      std::ranges::contains(items, "")) {
     refuse(fmt::format("these indices do not fit {}", to_string(tensor)));
   }
   const int skipped = tensor.rank() - static_cast<int>(named);
@@ -126,7 +126,7 @@ Tensor apply_suffix(const Tensor& tensor, std::string_view suffix) {
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("_-./:").find(letter) != std::string_view::npos;
+           std::string_view("_-./:").contains(letter);
   };
   return !text.empty() && std::ranges::all_of(text, is_plain)
              ? std::string(text)

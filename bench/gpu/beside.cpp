@@ -134,7 +134,7 @@ int main(int count, char** arguments) try {
   fmt::print("| Call | {0}, µs | TB/s | {1}, µs | TB/s | share |\n|---|---|---|---|---|---|\n",
              first.name(), second.name());
   for (const Case& given : cases(count > 3 ? std::stoll(words[3]) : 24576)) {
-    if (count > 4 && std::ranges::count(words, given.op) == 0) {
+    if (count > 4 && !std::ranges::contains(words, given.op)) {
       continue;
     }
     Entrant ours(given, first, runtime.cpu());

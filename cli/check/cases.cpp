@@ -106,7 +106,7 @@ const std::vector<Dtype>& leading_dtypes(const KernelInfo& row) {
 
 /// `wanted` if the rule takes it, as a row with one working dtype needs.
 Dtype dtype_under(const KernelInfo::Rule& rule, Dtype wanted, std::mt19937& generator) {
-  return rule.dtypes.empty() || std::ranges::count(rule.dtypes, wanted) > 0
+  return rule.dtypes.empty() || std::ranges::contains(rule.dtypes, wanted)
              ? wanted
              : rule.dtypes[below(rule.dtypes.size(), generator)];
 }

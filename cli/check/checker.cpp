@@ -75,7 +75,7 @@ std::vector<Dtype> Checker::dtypes_for(const OpInfo& op) const {
     return !plugin_.empty() && std::ranges::none_of(rows_, [&](const KernelInfo& row) {
       return is_ours(row) && (row.op == op.name ||
                               (row.op == "dequantize" && !row.operands.empty() && is_added(dtype) &&
-                               std::ranges::count(row.operands[0].dtypes, dtype) > 0));
+                               std::ranges::contains(row.operands[0].dtypes, dtype)));
     });
   });
   return dtypes;
@@ -90,7 +90,7 @@ Words Checker::parts() const {
   }
   if (std::ranges::any_of(runtime_.plugins(), [&](const PluginInfo& plugin) {
         return (plugin_.empty() || plugin.name == plugin_) &&
-               std::ranges::count(plugin.kinds, kind_of(device_)) > 0;
+               std::ranges::contains(plugin.kinds, kind_of(device_));
       })) {
     std::ranges::transform(device_probes(), std::back_inserter(names),
                            [](const Probe& probe) { return std::string(probe.name); });
@@ -223,13 +223,13 @@ bool Checker::reaches(const OpInfo& op, const Words& words, int row) {
   bool is_reached = false;
   error_of([&] {
     const Explanation route = cli::Arguments(op, words, samples_, device_).explain();
-    is_reached = std::ranges::count(route.actions, row, &Action::row) > 0;
+    is_reached = std::ranges::contains(route.actions, row, &Action::row);
   });
   return is_reached;
 }
 
 bool Checker::is_absent(int row) const {
-  return std::ranges::count(runtime_.kernels()[row].absent_on, device_.name()) > 0;
+  return std::ranges::contains(runtime_.kernels()[row].absent_on, device_.name());
 }
 
 void Checker::check_random(const OpInfo& op, std::string_view outline, std::optional<Dtype> dtype,
@@ -253,8 +253,7 @@ void Checker::check_with_any_out(const OpInfo& op, Words words, std::mt19937& ge
     for (std::size_t index = 0, tensors = 0; index < arguments.operands.size(); ++index) {
       if (const auto* const operand = std::get_if<Tensor>(&arguments.operands[index])) {
         if (operand->dtype() == route.dtype && operand->shape() == route.shape &&
-            words[index].find(".packed") == std::string::npos &&
-            words[index].find(".broadcast") == std::string::npos) {
+            !words[index].contains(".packed") && !words[index].contains(".broadcast")) {
           alike.push_back(tensors);
         }
         ++tensors;

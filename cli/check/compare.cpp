@@ -114,7 +114,7 @@ Runtime reference_runtime(const Runtime& runtime) {
     };
     if (plugin.name != "cpu" && std::ranges::none_of(rows, defines)) {
       config.disable.push_back(plugin.name);
-      std::ranges::copy(plugin.kinds, std::back_inserter(config.optional));  // it may name them
+      config.optional.append_range(plugin.kinds);  // it may name them
     }
   }
   return Runtime(config);

@@ -50,7 +50,7 @@ std::vector<Device> devices_for(const Request& request, const Runtime& runtime) 
   }
   std::vector<Device> devices;
   for (const DeviceInfo& info : runtime.devices()) {
-    if (std::ranges::count(kinds, info.name.substr(0, info.name.find(':'))) > 0) {
+    if (std::ranges::contains(kinds, info.name.substr(0, info.name.find(':')))) {
       if (const auto error =
               check::error_of([&] { devices.push_back(runtime.device(info.name)); })) {
         fmt::print(stderr, "not checked: {}\n", error->what());
@@ -180,8 +180,8 @@ class Findings {
     total.skipped += more.skipped;
     total.rows_reached += more.rows_reached;
     total.rows_absent += more.rows_absent;
-    std::ranges::copy(more.failures, std::back_inserter(total.failures));
-    std::ranges::copy(more.unreached, std::back_inserter(total.unreached));
+    total.failures.append_range(more.failures);
+    total.unreached.append_range(more.unreached);
   }
 
   static void print_totals(const std::string& device, const Report& report) {

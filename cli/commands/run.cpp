@@ -1,4 +1,6 @@
 // run and explain.
+#include <ranges>
+
 #include "arguments.hpp"
 #include "commands/commands.hpp"
 #include "commands/output.hpp"
@@ -46,7 +48,7 @@ std::string nested_text(const Tensor& tensor, bool elides, int depth = 0) {
   Words items = items_of(is_cut ? tensor.slice(0, {.stop = edge}) : tensor);
   if (is_cut) {
     items.emplace_back("...");
-    std::ranges::move(items_of(tensor.slice(0, {.start = -edge})), std::back_inserter(items));
+    items.append_range(items_of(tensor.slice(0, {.start = -edge})) | std::views::as_rvalue);
   }
   return fmt::format(
       "[{}]", fmt::join(items, tensor.rank() == 1 ? ", " : ",\n" + std::string(depth + 1, ' ')));

@@ -138,7 +138,7 @@ std::optional<std::uint8_t> type_code_of(std::string_view format) {
   constexpr std::array<std::pair<std::string_view, std::uint8_t>, 4> codes{
       {{"fde", 2}, {"bhilq", 0}, {"BHILQ", 1}, {"?", 6}}};
   for (const auto& [letters, code] : codes) {
-    if (format.size() == 1 && std::ranges::count(letters, format[0]) > 0) {
+    if (format.size() == 1 && std::ranges::contains(letters, format[0])) {
       return code;
     }
   }

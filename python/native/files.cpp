@@ -93,7 +93,7 @@ void save_file(const std::filesystem::path& path, nb::handle tensors, nb::handle
   std::vector<Device> devices;
   for (const nb::handle key : tensors) {
     const Tensor& tensor = named.emplace_back(text_from(key), tensor_from(tensors[key])).second;
-    if (std::ranges::count(devices, tensor.device()) == 0) {
+    if (!std::ranges::contains(devices, tensor.device())) {
       devices.push_back(tensor.device());
     }
   }

@@ -170,10 +170,10 @@ Stream wrapped_stream(const Device& device, std::uintptr_t native) {
 CurrentStream::CurrentStream(const Device& device) : stream(device.stream()) {
   // A tensor from before `configure` stays on its own runtime's streams.
   if (!device.name().starts_with("cuda:") ||
-      (std::ranges::count(state.gpus, device) == 0 && device != runtime().device(device.name()))) {
+      (!std::ranges::contains(state.gpus, device) && device != runtime().device(device.name()))) {
     return;
   }
-  if (std::ranges::count(state.gpus, device) == 0) {
+  if (!std::ranges::contains(state.gpus, device)) {
     state.gpus.push_back(device);
   }
   static const nb::handle ask =
@@ -195,7 +195,7 @@ void run(std::span<const Device> devices, const std::function<void()>& work) {
     const StreamScope scope(current.stream);
     const auto rest = [&] { run(devices.subspan(1), work); };
     if (current.is_capturing) {
-      std::ranges::copy(allocations_of(rest), std::back_inserter(state.kept_for_captures));
+      state.kept_for_captures.append_range(allocations_of(rest));
     } else {
       rest();
     }

@@ -53,7 +53,7 @@ def test_cpp_samples_run(run, tmp_path):
         calls += "" if sample.page == "cuda.md" else f"Sample{index}().run();\n"
     (tmp_path / "samples.cpp").write_text(f"{source}int main() {{\n{calls}}}\n")
     includes = " ".join(f"-I'{ROOT}/{at}'" for at in ["core/include", "sdk/include", "tests/docs"])
-    run(f"$CXX -std=c++20 {includes} samples.cpp -L'{TREE}/lib' -ltensoryard -o samples")
+    run(f"$CXX -std=c++23 {includes} samples.cpp -L'{TREE}/lib' -ltensoryard -o samples")
     assert "linear(x: f32[32,256]" in run(f"LD_LIBRARY_PATH='{TREE}/lib' ./samples")
 
 

@@ -61,7 +61,7 @@ def test_a_lazily_negated_view_is_refused() -> None:
 @pytest.mark.parametrize(("language", "header"), [("c", "dlpack.h"), ("c++", "dlpack.hpp")])
 def test_the_adapters_compile_over_pytorchs_dlpack_h(language: str, header: str) -> None:
     root, theirs = Path(__file__).parents[2], Path(torch.__file__).parent / "include/ATen/dlpack.h"
-    flags = ["-std=c99" if language == "c" else "-std=c++20", "-Wall", "-Werror", "-fsyntax-only"]
+    flags = ["-std=c99" if language == "c" else "-std=c++23", "-Wall", "-Werror", "-fsyntax-only"]
     source = f"#include <tensoryard/{header}>\nint size = sizeof &ty_from_dlpack_versioned;"
     includes = [f"-I{root}/core/include", f"-I{root}/sdk/include", "-include", theirs]
     subprocess.run(

@@ -1,4 +1,6 @@
 // The C API: tensors and ops.
+#include <ranges>
+
 #include "c_api/handles.hpp"
 #include "runtime/device_state.hpp"
 #include "tensor/storage.hpp"
@@ -163,8 +165,9 @@ TyCode ty_call(const char* op, const TyArgument* arguments, int32_t argument_cou
     const auto bound = given_arguments(arguments, argument_count);
     std::array made = call(info, {bound.data(), bound.size()});
     std::array<std::unique_ptr<TyTensorRef>, 2> handles;  // so that it gives all or none
-    for (int index = 0; index < result_count; ++index) {
-      handles[index].reset(new TyTensorRef{std::move(made[index])});
+    for (auto&& [handle, tensor] :
+         std::views::zip(handles, made) | std::views::take(result_count)) {
+      handle.reset(new TyTensorRef{std::move(tensor)});
     }
     for (int index = 0; index < result_count; ++index) {
       places[index] = handles[index].release();

@@ -15,7 +15,7 @@ const Ops& all_ops() {
     for (const auto list :
          {product_ops, modulation_ops, norm_ops, attention_ops, indexing_ops, movement_ops,
           import_ops, reduction_ops, ordering_ops, elementwise_ops}) {
-      std::ranges::copy(list(), std::back_inserter(all));
+      all.append_range(list());
     }
     return all;
   }();
@@ -140,7 +140,7 @@ class Binding {
       dtype_ = text != nullptr ? dtype_named(*text) : as<Dtype>(key, value, "a dtype");
     } else {
       std::vector<std::string_view> known = names_of(info.operands, &OperandInfo::name);
-      std::ranges::copy(names_of(info.options, &OptionInfo::name), std::back_inserter(known));
+      known.append_range(names_of(info.options, &OptionInfo::name));
       known.insert(known.end(), {"dtype", "device", "kernel", "out"});
       fail(ErrorCode::argument, "{}: it has no operand or option '{}'; {}", info.name, key,
            suggestion(key, known));
@@ -269,7 +269,7 @@ Explanation explain(const OpInfo& op, std::span<const Argument> arguments) try {
 }
 
 bool Explanation::takes(Step step) const {
-  return std::ranges::count(actions, step, &Action::step) > 0;
+  return std::ranges::contains(actions, step, &Action::step);
 }
 
 bool Explanation::is_native() const { return actions.size() <= 1; }

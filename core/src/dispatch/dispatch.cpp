@@ -274,7 +274,7 @@ Tensor route_to(const Call& call, std::string_view kernel) {
     check_out(call, *call.out);
   }
   make_second(call);
-  if (std::ranges::find(call.shape, 0) != call.shape.end()) [[unlikely]] {
+  if (std::ranges::contains(call.shape, 0)) [[unlikely]] {
     return call.out != nullptr ? *call.out : allocate(call.shape, call.dtype, *call.device, true);
   }
   return route_call();

@@ -159,7 +159,7 @@ std::vector<const Kernel*> KernelTable::ranked(const Op& op, const DeviceState& 
                                   return route.backend == kernel.plugin &&
                                          (route.op.empty() || route.op == op.info.name) &&
                                          (route.dtype.empty() ||
-                                          std::ranges::count(dtypes, route.dtype, name_of) > 0);
+                                          std::ranges::contains(dtypes, route.dtype, name_of));
                                 }) -
            routes.begin();
   };

@@ -1,5 +1,6 @@
 // A model's parts as one file, which lends out their tensors.
 #include <deque>
+#include <ranges>
 #include <unordered_map>
 
 #include "io/split.hpp"
@@ -24,7 +25,7 @@ struct File::State {
       if (index == 0) {
         header.entries = std::move(own.entries);
       } else {
-        std::ranges::move(own.entries, std::back_inserter(header.entries));
+        header.entries.append_range(own.entries | std::views::as_rvalue);
       }
     }
     for (const char* const key : {split_number_key, split_count_key, split_tensors_key}) {

@@ -47,7 +47,7 @@ inline void check_name_length(std::uint64_t bytes) {
 
 /// The system would take the part before a zero byte for the whole path.
 inline void check_path(const std::filesystem::path& path) {
-  if (path.native().find('\0') != std::string::npos) {
+  if (path.native().contains('\0')) {
     fail(ErrorCode::argument, "a path cannot hold a zero byte");
   }
 }

@@ -221,8 +221,7 @@ EncodedHeader encode_safetensors(const std::vector<FileEntry>& entries, const Me
 }
 
 bool looks_like_index(Bytes file) {
-  return starts_an_object(file) &&
-         as_text(file).substr(0, 1024).find('\0') == std::string_view::npos;
+  return starts_an_object(file) && !as_text(file).substr(0, 1024).contains('\0');
 }
 
 ShardIndex read_index(Bytes file) {

@@ -129,8 +129,8 @@ Parts open_split_gguf(const fs::path& path, Place place) {
 /// Files that an index names may be links to anywhere, but their names stay inside its folder.
 fs::path inside_folder(const std::string& shard) {
   const fs::path name(shard);
-  if (shard.empty() || shard.find('\0') != std::string::npos || name.is_absolute() ||
-      std::ranges::find(name, "..") != name.end()) {
+  if (shard.empty() || shard.contains('\0') || name.is_absolute() ||
+      std::ranges::contains(name, "..")) {
     fail(ErrorCode::file, "the index names the shard '{}', which is not inside its folder", shard);
   }
   return name.lexically_normal();
@@ -177,7 +177,7 @@ Parts open_shards(const Numbered& name) {
   for (const fs::path& path : indexes_in(name.path.parent_path())) {
     const ShardIndex index =
         in_context("its index " + path.string(), [&] { return read_index(Mapping(path).bytes()); });
-    if (std::ranges::count(index | std::views::values, name.path.filename().string()) != 0) {
+    if (std::ranges::contains(index | std::views::values, name.path.filename().string())) {
       return open_indexed(path, index);
     }
   }

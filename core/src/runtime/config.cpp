@@ -96,7 +96,7 @@ class Reader {
 
   void check_keys(const toml::table& section, const Names& known) const {
     for (const auto& [key, value] : section) {
-      if (std::ranges::count(known, key.str()) == 0) {
+      if (!std::ranges::contains(known, key.str())) {
         fail(ErrorCode::config, "{}: unknown key '{}'; {}", origin(key.source()), key.str(),
              suggestion(normalized(key.str()), known));
       }
@@ -236,7 +236,7 @@ Config settled(Config config) {
     }
   }
   if (const char* const folders = variable("TENSORYARD_PLUGIN_PATH")) {
-    std::ranges::copy(split(folders, ":"), std::back_inserter(config.plugin_paths));
+    config.plugin_paths.append_range(split(folders, ":"));
   }
   if (const char* const level = variable("TENSORYARD_LOG")) {
     config.log = choose<LogLevel>("TENSORYARD_LOG", "log level", level, log_levels());
@@ -259,7 +259,7 @@ Config Config::from_toml(std::string_view text, const fs::path& path) {
   if (text.size() > largest_file) {
     fail(ErrorCode::config, "{}: a config file is at most 1 MiB", path.string());
   }
-  if (text.find('\0') != std::string_view::npos) {
+  if (text.contains('\0')) {
     fail(ErrorCode::config, "{}: it has zero bytes, as if saved as UTF-16; TOML must be UTF-8",
          path.string());
   }

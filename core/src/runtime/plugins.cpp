@@ -107,7 +107,7 @@ std::vector<std::string> settings_for(const TyPlugin& plugin, const Config& conf
     if (const char* const listed = declared[index].choices) {
       const std::vector<std::string> choices = split(listed);
       values[index] = normalized(value);
-      if (std::ranges::count(choices, values[index]) == 0) {
+      if (!std::ranges::contains(choices, values[index])) {
         fail(ErrorCode::config, "{}: {} is '{}'; {}", origin_of(config, entry), entry, value,
              suggestion(value, {choices.begin(), choices.end()}));
       }
@@ -187,7 +187,7 @@ void start_plugin(RuntimeState& runtime, const PluginInfo& info) {
 
 /// Empty if the plugin is now loaded.
 std::string try_plugin(RuntimeState& runtime, const PluginInfo& info) {
-  if (std::ranges::count(runtime.config.disable, info.name) > 0) {
+  if (std::ranges::contains(runtime.config.disable, info.name)) {
     return "the config disables it";
   }
   if (const auto first = std::ranges::find(runtime.plugins, info.name, &PluginInfo::name);
@@ -228,7 +228,7 @@ void load_plugins(RuntimeState& runtime) {
   for (const fs::path& folder : search_path(runtime.config)) {
     tried += (tried.empty() ? "" : ", ") + folder.string();
     for (PluginInfo& info : plugins_in(folder, runtime.log)) {
-      if (std::ranges::count(runtime.plugins, info.path, &PluginInfo::path) == 0) {
+      if (!std::ranges::contains(runtime.plugins, info.path, &PluginInfo::path)) {
         info.refusal = try_plugin(runtime, info);
         runtime.plugins.push_back(std::move(info));
       }

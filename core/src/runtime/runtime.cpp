@@ -1,5 +1,6 @@
 // Starting a runtime, and picking its devices.
 #include <charconv>
+#include <ranges>
 
 #include "runtime/config.hpp"
 #include "runtime/runtime_state.hpp"
@@ -32,7 +33,7 @@ Backend* backend_of_kind(RuntimeState& runtime, std::string_view kind) {
 /// The names that a config may use: all that were found, and all that may be absent.
 std::vector<std::string> known_names(const RuntimeState& runtime) {
   std::vector<std::string> names = split(TY_SHIPPED_PLUGINS);
-  std::ranges::copy(runtime.config.optional, std::back_inserter(names));
+  names.append_range(runtime.config.optional);
   std::ranges::transform(runtime.plugins, std::back_inserter(names), &PluginInfo::name);
   std::ranges::transform(runtime.backends, std::back_inserter(names), &Backend::kind);
   std::ranges::sort(names);
@@ -49,7 +50,7 @@ std::string why_not_loaded(const RuntimeState& runtime, const std::string& name)
                : fmt::format("the plugin '{}' was refused: {}", name, plugin->refusal);
   }
   const std::vector<std::string> known = known_names(runtime);
-  return std::ranges::count(known, name) > 0
+  return std::ranges::contains(known, name)
              ? fmt::format("the plugin '{}' is not installed", name)
              : fmt::format("unknown backend '{}'; {}", name,
                            suggestion(name, {known.begin(), known.end()}));
@@ -71,7 +72,7 @@ void check_names(const RuntimeState& runtime) {
   const Config& config = runtime.config;
   const std::vector<std::string> known = known_names(runtime);
   const auto check = [&](std::string_view key, const std::string& entry) {
-    if (const std::string kind = parse_device(entry).kind; std::ranges::count(known, kind) == 0) {
+    if (const std::string kind = parse_device(entry).kind; !std::ranges::contains(known, kind)) {
       fail(ErrorCode::config, "{}: {}", origin_of(config, fmt::format("{}.{}", key, entry)),
            why_not_loaded(runtime, kind));
     }
@@ -181,7 +182,7 @@ std::vector<KernelInfo> Runtime::kernels() const { return state_->kernels.list()
 std::vector<DeviceInfo> Runtime::devices() const {
   std::vector<DeviceInfo> all;
   for (Backend& backend : state_->backends) {
-    std::ranges::move(backend.list(), std::back_inserter(all));
+    all.append_range(backend.list() | std::views::as_rvalue);
   }
   for (DeviceInfo& device : all) {
     const DeviceInfo& first = *std::ranges::find(all, device.uuid, &DeviceInfo::uuid);

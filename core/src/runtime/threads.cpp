@@ -90,7 +90,7 @@ std::optional<int> cgroup_cpus(const std::filesystem::path& root) {
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+    if (!controllers.empty() && !("," + controllers + ",").contains(",cpu,")) {
       continue;
     }
     std::filesystem::path group = root / "sys/fs/cgroup" / controllers;
