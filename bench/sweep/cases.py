@@ -59,9 +59,10 @@ def elementwise(make: Maker) -> Iterator[Case]:
         yield Case(op, [x], renamed.get(op) or getattr(torch, op))
     for op in ["recip", "sqrt", "rsqrt", "log"]:
         yield Case(op, [positive], renamed.get(op) or getattr(torch, op))
-    binary = "add sub mul div maximum minimum eq ne lt le gt ge"
+    binary = "add sub mul maximum minimum eq ne lt le gt ge"
     for op in binary.split():
         yield Case(op, [x, y], getattr(torch, op))
+    yield Case("div", [x, y.abs() + 0.1], torch.div)
     yield Case("add of a row", [x, make.plain(make.columns)], torch.add)
     yield Case("mul by a column", [x, make.plain(make.rows, 1)], torch.mul)
     yield Case("mul by a number", [x, 0.3], torch.mul)

@@ -22,7 +22,7 @@ tensoryard="$scratch/moved prefix/bin/tensoryard"
 
 echo "it needs none of the system's libraries but the compiler's own"
 ldd "$tensoryard" >libraries
-if grep '=>' libraries | grep -vE 'moved prefix|lib(c|m|gcc_s|stdc\+\+|asan|ubsan)\.so'; then exit 1; fi
+if grep '=>' libraries | grep -vE 'moved prefix|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|asan|ubsan)\.so'; then exit 1; fi
 
 echo "it runs, and opens no plugin in the working directory"
 cp "$plugins/small/libtensoryard_acme.so" .

@@ -71,6 +71,19 @@ TEST(IndexCopy, WritesEachBatchRowAtItsOwnPlaceWithNoCopyOfTheCache) {
   }
 }
 
+TEST(IndexCopy, KeepsTheLastOfManyEqualIndices) {
+  const Tensor index = concat({counting({2, 70}), counting({2, 70})}, {.axis = 1});
+  const Tensor places = cast(index - counting({2, 1}) * 70, {.dtype = i32});
+  for (const std::int64_t width : {256, 328}) {
+    const Tensor rows = normal({2, 1, 140, width}, f16);
+    const Tensor cache = zeros({2, 1, 70, width}, f32, device());
+    index_copy(cache, places, rows, {.axis = 2});
+    EXPECT_EQ(values(cache), values(rows.slice(2, {70, 140})));
+    EXPECT_ERROR(values(index_copy(cache, places + 1, rows, {.axis = 2})), data,
+                 "position 69 is 70");
+  }
+}
+
 TEST(IndexCopy, MayReadFromWhatItWrites) {
   const Tensor x = counting({3, 2});
   index_copy(x, integers({1, 2, 0}, {3}), x);

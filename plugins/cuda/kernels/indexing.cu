@@ -2,7 +2,9 @@
 //
 // To write, a thread owns a few columns of some of the result's slices. It goes through all the
 // indices in order and takes those of its slices, so writes to one place keep their order. Very
-// many indices are sorted first, and a thread then takes only one run of equal ones.
+// many indices are sorted first, and a thread then takes only one run of equal ones. To copy whole
+// slices, as into a cache, a thread takes one index, and its warp looks for a later one that is
+// equal.
 #include <tensoryard/sdk/elementwise.hpp>
 #include <tensoryard/sdk/sorted_indexing.hpp>
 
@@ -23,6 +25,21 @@ struct Indices {
   int span;  // the columns of a thread, which share an index
   sdk::Walk<1> distinct;
   FaultTicket ticket;
+
+  /// A thread's columns, and which of the owners it is.
+  struct Own {
+    std::array<Line, 4> lines;
+    Piece piece;
+    std::int64_t owner;
+  };
+
+  [[nodiscard]] TY_DEVICE Own own() const {
+    const std::int64_t spans = sdk::ceil_div(rows.length, span);
+    const std::int64_t line = thread_item() / spans;
+    const std::int64_t column = thread_item() % spans * span;
+    return {rows[line % rows.count], Piece::at(column, std::min(column + span, rows.length)),
+            line / rows.count};
+  }
 
   /// Whichever thread comes first, it reports the first bad index, as the CPU does.
   TY_DEVICE void refuse() const {
@@ -87,15 +104,13 @@ constexpr bool is_adding = std::is_same_v<Way, AddFloats> || std::is_same_v<Way,
 
 template <class Way>
 __global__ __launch_bounds__(threads, 1) void move_at(const __grid_constant__ Indices job) {
-  const std::int64_t spans = sdk::ceil_div(job.rows.length, job.span);
-  const std::int64_t line = thread_item() / spans;
-  const std::int64_t owner = line / job.rows.count;
-  const std::int64_t column = thread_item() % spans * job.span;
-  const Piece piece = Piece::at(column, std::min(column + job.span, job.rows.length));
-  const std::array<Line, 4> lines = job.rows[line % job.rows.count];
+  const Indices::Own own = job.own();
+  const std::array<Line, 4>& lines = own.lines;
+  const Piece piece = own.piece;
+  const std::int64_t owner = own.owner;
   const auto& [indexed, other, index, order] = lines;
   const auto at_turn = [&](int view, std::int64_t turn) {
-    return read<std::int64_t, Integers>(lines[view].moved(turn * job.strides[view]), column);
+    return read<std::int64_t, Integers>(lines[view].moved(turn * job.strides[view]), piece.column);
   };
   const auto id_in_order = [&](std::int64_t turn) { return at_turn(2, at_turn(3, turn)); };
   ptx::await_turn();
@@ -129,7 +144,48 @@ __global__ __launch_bounds__(threads, 1) void move_at(const __grid_constant__ In
   }
 }
 
-void launch_move(const sdk::Call& call, void (*kernel)(Indices), sdk::View indexed, sdk::View other,
+/// Each index has its own owner, and the last of equal ones is copied.
+template <class Way>
+__global__ __launch_bounds__(threads, 1) void copy_last(const __grid_constant__ Indices job) {
+  const auto [lines, piece, owner] = job.own();
+  const std::int64_t entry = std::min(owner, job.entries - 1);
+  const Line ids{lines[2].moved(entry * job.strides[2]).first, job.strides[2], lines[2].dtype};
+  const auto is_uniform = [](auto value) {
+    return __any_sync(whole_warp, value != uniform(value) ? 1 : 0) == 0;
+  };
+  const bool is_shared =
+      is_uniform(reinterpret_cast<std::uintptr_t>(ids.first)) && is_uniform(entry);
+  ptx::await_turn();
+  const auto id = read<std::int64_t, Integers>(ids, 0);
+  bool is_replaced = false;
+  Integers::with(ids.dtype, [&]<class T>() {
+    for (std::int64_t ahead = 1 + (is_shared ? threadIdx.x % warp_lanes : 0);
+         ahead < job.entries - entry; ahead += is_shared ? warp_lanes : 1) {
+      is_replaced |= read<std::int64_t, Among<T>>(ids, ahead) == id;
+    }
+  });
+  if (is_shared) {
+    is_replaced = __any_sync(whole_warp, is_replaced ? 1 : 0) != 0;
+  }
+  if (owner != entry || is_replaced) {
+    return;
+  }
+  if (id < 0 || id >= job.extent) {
+    job.refuse();
+  } else {
+    Way::apply(lines[0].moved(id * job.strides[0]), lines[1].moved(entry * job.strides[1]), piece);
+  }
+}
+
+struct Movers {
+  void (*usual)(Indices);
+  void (*for_slices)(Indices) = nullptr;
+};
+
+template <class Way>
+const Movers copiers{move_at<Way>, copy_last<Way>};
+
+void launch_move(const sdk::Call& call, Movers kernels, sdk::View indexed, sdk::View other,
                  bool writes, sdk::View order = {}) {
   const sdk::View index = call.operand(1);
   if (index.count() == 0) {
@@ -143,10 +199,16 @@ void launch_move(const sdk::Call& call, void (*kernel)(Indices), sdk::View index
   const int span = rows.lines[2].step == 0 ? chunk_length : 1;
   const std::int64_t columns = rows.count * sdk::ceil_div(rows.length, span);
   const std::int64_t entries = writes ? index.extent(work.axis) : 1;
+  const std::int64_t enough = 1024L * device_of(call).properties.processors;
+  const sdk::Walk<1> distinct = sdk::walk(sdk::distinct(index));
+  // Where warps share their indices, and looking ahead is the lesser work.
+  const bool copies_slices = kernels.for_slices != nullptr && !order && span == chunk_length &&
+                             columns >= warp_lanes * (distinct.count() / entries) && entries > 1 &&
+                             entries / warp_lanes * columns <= 2 * std::max(columns, enough);
   const std::int64_t owners =
-      order ? entries
-            : work.owners(entries, columns, 1024L * device_of(call).properties.processors);
-  launch(call, kernel, thread_each(columns * owners, threads),
+      order || copies_slices ? entries : work.owners(entries, columns, enough);
+  launch(call, copies_slices ? kernels.for_slices : kernels.usual,
+         thread_each(columns * owners, threads),
          {rows,
           {work.stride, other.stride(work.axis), index.stride(work.axis),
            order ? order.stride(work.axis) : 0},
@@ -154,19 +216,19 @@ void launch_move(const sdk::Call& call, void (*kernel)(Indices), sdk::View index
           work.extent,
           owners,
           span,
-          sdk::walk(sdk::distinct(index)),
+          distinct,
           stream_of(call).ticket()});
 }
 
 void gather(const sdk::Call& call) {
-  launch_move(call, move_at<Gather>, call.operand(0), call.result(), false);
+  launch_move(call, {move_at<Gather>}, call.operand(0), call.result(), false);
 }
 
 template <bool Adds>
 void update(const sdk::Call& call, sdk::View order) {
   const Dtype dtype = call.result().dtype();
-  const auto adder = is_float(dtype) ? move_at<AddFloats> : move_at<AddIntegers>;
-  const auto copier = call.operand(2).dtype() != dtype ? move_at<CastFloats> : move_at<Copy>;
+  const Movers adder{is_float(dtype) ? move_at<AddFloats> : move_at<AddIntegers>};
+  const Movers copier = call.operand(2).dtype() != dtype ? copiers<CastFloats> : copiers<Copy>;
   launch_move(call, Adds ? adder : copier, call.result(), call.operand(2), true, order);
 }
 

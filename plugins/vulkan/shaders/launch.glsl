@@ -13,8 +13,9 @@
 #extension GL_EXT_spirv_intrinsics : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
-// SignedZeroInfNanPreserve and RoundingModeRTE, for f32.
-spirv_execution_mode(capabilities = [4466], 4461, 32);
+// SignedZeroInfNanPreserve and RoundingModeRTE, for f32. With them go Int16 and Int8, since the
+// optimizer may fold a narrow store's value into a constant without asking for those.
+spirv_execution_mode(capabilities = [4466, 22, 39], 4461, 32);
 spirv_execution_mode(capabilities = [4467], 4462, 32);
 
 // The kernel's struct of parameters, laid out as C++ does: `PARAMETERS { float eps; };`

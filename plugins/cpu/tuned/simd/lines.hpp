@@ -16,7 +16,13 @@ HWY_INLINE float peak_of(const Strip& strip, int64_t length, float sign) {
     peak = {hn::Max(peak.a, value.a), hn::Max(peak.b, value.b)};
     has_nan = hn::Or(has_nan, hn::Or(hn::IsNaN(value.a), hn::IsNaN(value.b)));
   });
-  return hn::AllFalse(df, has_nan) ? hn::GetLane(hn::MaxOfLanes(df, hn::Max(peak.a, peak.b))) : NAN;
+  const Floats peaks = hn::Max(peak.a, peak.b);
+  if (!hn::AllFalse(df, has_nan)) {
+    return NAN;
+  }
+  // Highway's portable MaxOfLanes starts from the least finite value.
+  return hn::AllTrue(df, hn::Eq(peaks, splat(-INFINITY))) ? -INFINITY
+                                                          : hn::GetLane(hn::MaxOfLanes(df, peaks));
 }
 
 /// Whether lines are best taken many at a time, one to each lane: they are short, or closer to each

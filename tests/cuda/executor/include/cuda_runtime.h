@@ -35,8 +35,11 @@ inline float __shfl_xor_sync(unsigned mask, float value, int distance) {
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
   executor::require(mask == 0xffffffffU, "only shuffles of a whole warp are modelled");
-  const executor::Warp& lanes = executor::meet_warp({std::bit_cast<std::uint32_t>(value)});
-  return std::bit_cast<T>(lanes[(executor::running.lane / width * width) + (source % width)][0]);
+  executor::Registers mine{};
+  tensoryard::sdk::store(mine.data(), value);
+  const executor::Warp& lanes = executor::meet_warp(mine);
+  return tensoryard::sdk::load<T>(
+      &lanes[(executor::running.lane / width * width) + (source % width)]);
 }
 
 inline int __any_sync(unsigned mask, int holds) {
