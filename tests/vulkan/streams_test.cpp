@@ -18,11 +18,11 @@ TEST(Streams, FollowEachOtherWhereTheyShareATensor) {
 
 TEST(Streams, WorkGoesOnAfterItsStreamIsDropped) {
   Tensor x = full({1000}, 1);
-  {
+  for (int turn = 0; turn < 20; ++turn) {
     const StreamScope scope(device().new_stream());
     x = x + x;
   }
-  EXPECT_THAT(values(x + x), Each(4));
+  EXPECT_THAT(values(x + x), Each(1 << 21));
 }
 
 TEST(Streams, ThreadsShareADevice) {

@@ -10,6 +10,18 @@ Gpu::Gpu(const vk::raii::PhysicalDevice& physical)
   exit_notice_ = before_exit([this] { drain(); });
 }
 
+std::shared_ptr<vk::raii::Semaphore> Gpu::spare_timeline() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& timeline : timelines_) {
+    if (timeline.use_count() == 1) {
+      return timeline;
+    }
+  }
+  const vk::SemaphoreTypeCreateInfo type{.semaphoreType = vk::SemaphoreType::eTimeline};
+  return timelines_.emplace_back(
+      std::make_shared<vk::raii::Semaphore>(device, vk::SemaphoreCreateInfo{.pNext = &type}));
+}
+
 // Work that is still running must end before the core frees its memory.
 void Gpu::lose() {
   if (!is_lost_) {

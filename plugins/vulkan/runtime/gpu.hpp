@@ -19,7 +19,11 @@ struct Queue {
 class Gpu {
  public:
   explicit Gpu(const vk::raii::PhysicalDevice& physical);
+  ~Gpu() { drain(); }
 
+  /// A timeline semaphore that nothing else holds, at any value. They are used again and last as
+  /// long as the device, since Mesa's queue thread may still touch one whose work has ended.
+  std::shared_ptr<vk::raii::Semaphore> spare_timeline();
   /// Streams take the queues in turn.
   Queue& next_queue() { return queues_[streams_++ % queues_.size()]; }
 
@@ -64,6 +68,7 @@ class Gpu {
   std::shared_mutex mutex_;
   std::map<Address, Buffer, std::greater<>> buffers_;
   std::map<const std::byte*, Buffer> tables_;
+  std::vector<std::shared_ptr<vk::raii::Semaphore>> timelines_;
   std::shared_ptr<void> exit_notice_;
 };
 

@@ -14,9 +14,8 @@ constexpr std::int64_t worth = std::int64_t{32} << 20;
 }  // namespace
 
 Stream::Stream(Gpu& gpu) : gpu_(gpu), queue_(gpu.next_queue()), objects_(new Objects) {
-  const vk::SemaphoreTypeCreateInfo type{.semaphoreType = vk::SemaphoreType::eTimeline};
-  objects_->timeline =
-      std::make_shared<vk::raii::Semaphore>(gpu.device, vk::SemaphoreCreateInfo{.pNext = &type});
+  objects_->timeline = gpu.spare_timeline();
+  submitted_ = objects_->timeline->getCounterValue();
 }
 
 // The core signals a stream's last work before it lets go of the stream, so that is submitted.
