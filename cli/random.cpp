@@ -73,7 +73,7 @@ Tensor draw_opaque_blocks(const Shape& shape, Dtype dtype, const Device& host, u
   std::vector<double> oddness = sizes.to_vector<double>();
   std::ranges::replace_if(oddness, [](double value) { return std::isnan(value); }, HUGE_VAL);
   std::vector<std::int64_t> best(tries);
-  std::iota(best.begin(), best.end(), 0);
+  std::ranges::iota(best, 0);
   std::ranges::stable_sort(best, {}, [&](std::int64_t index) { return oddness[index]; });
 
   Tensor result = empty(shape, dtype, host);

@@ -154,6 +154,6 @@ int main(int count, char** arguments) try {
   }
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "gpu_beside: %s\n", error.what());
+  fmt::print(stderr, "gpu_beside: {}\n", error.what());
   return 1;
 }

@@ -1,5 +1,5 @@
 // Tensoryard for bench.py, through ctypes: ops by name on PyTorch's memory and stream.
-#include <cstdio>
+#include <print>
 #include <tensoryard/tensoryard.hpp>
 
 namespace ty = tensoryard;
@@ -20,7 +20,7 @@ auto reporting(Body body) -> decltype(body()) {
   try {
     return body();
   } catch (const ty::Error& error) {
-    std::fprintf(stderr, "tensoryard: %s\n", error.what());
+    std::println(stderr, "tensoryard: {}", error.what());
     return nullptr;
   }
 }

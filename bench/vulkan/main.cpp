@@ -41,7 +41,7 @@ ty::Tensor random_weights(const Options& options, ty::Dtype dtype, const ty::Dev
 
 ty::Tensor shuffled_ids(std::int64_t count, const ty::Device& host) {
   std::vector<std::int32_t> ids(count);
-  std::iota(ids.begin(), ids.end(), 0);
+  std::ranges::iota(ids, 0);
   std::ranges::shuffle(ids, std::mt19937(3));
   return ty::from_host(ids, {count}, host);
 }

@@ -1,8 +1,8 @@
 // Continues token ids with a Llama-architecture model, always with the likeliest token.
 #include <CLI/CLI.hpp>
 #include <chrono>
-#include <cstdio>
 #include <fstream>
+#include <print>
 
 #include "model.hpp"
 
@@ -64,17 +64,16 @@ void generate(const Request& request) {
       if (made > 0) {
         step.replay();
       }
-      std::printf("%ld%c", token.to_vector<std::int64_t>()[0],
-                  made + 1 < request.count ? ' ' : '\n');
+      std::print("{}{}", token.to_vector<std::int64_t>()[0], made + 1 < request.count ? ' ' : '\n');
     }
   });
-  std::fprintf(stderr, "%s: prompt %.1f tokens/s, generation %.1f tokens/s\n",
-               device.name().c_str(), static_cast<double>(length) / prompt_seconds,
+  std::println(stderr, "{}: prompt {:.1f} tokens/s, generation {:.1f} tokens/s", device.name(),
+               static_cast<double>(length) / prompt_seconds,
                static_cast<double>(request.count - 1) / step_seconds);
 
   if (!request.trace_path.empty()) {
     const ty::Profile profile = ty::profile([&] { step.replay(); });
-    std::fputs(profile.table().c_str(), stderr);
+    std::print(stderr, "{}", profile.table());
     if (!(std::ofstream(request.trace_path) << profile.trace() << std::flush)) {
       throw std::runtime_error("cannot write " + request.trace_path);
     }
@@ -97,6 +96,6 @@ int main(int count, char** arguments) try {
   generate(request);
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "llama: %s\n", error.what());
+  std::println(stderr, "llama: {}", error.what());
   return 1;
 }

@@ -2,7 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 #include <cmath>
-#include <cstdio>
+#include <print>
 #include <random>
 #include <tensoryard/tensoryard.hpp>
 
@@ -125,8 +125,8 @@ void run(const Request& request) {
     taken = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   std::ranges::sort(seconds);
-  std::printf("%s: %.3f ms\n%s", result.device().name().c_str(), 1e3 * seconds[2],
-              ty::profile([&] { graph.replay(); }).table().c_str());
+  std::print("{}: {:.3f} ms\n{}", result.device().name(), 1e3 * seconds[2],
+             ty::profile([&] { graph.replay(); }).table());
   if (!request.save_path.empty()) {
     for (auto& [name, tensor] : tensors.all) {
       tensor = ty::is_quantized(tensor.dtype()) ? ty::dequantize(tensor) : tensor;
@@ -151,6 +151,6 @@ int main(int count, char** arguments) try {
   run(request);
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "ltx2_block: %s\n", error.what());
+  std::println(stderr, "ltx2_block: {}", error.what());
   return 1;
 }

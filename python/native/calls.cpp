@@ -146,9 +146,10 @@ class Arguments {
         is_recording() ? Hold::owned : (object.is(written) ? Hold::to_write : Hold::to_read);
     if (Tensor tensor = try_import(object, hold, shares_stream)) {
       must_wait |= object.is(written) && !shares_stream;
-      return noted(imports_.size() < imports_.capacity()
-                       ? imports_.emplace_back(std::move(tensor))
-                       : more_imports_.emplace_front(std::move(tensor)));
+      const Tensor& kept = imports_.size() < imports_.capacity()
+                               ? imports_.emplace_back(std::move(tensor))
+                               : more_imports_.emplace_front(std::move(tensor));
+      return noted(kept);
     }
     if (PyNumber_Check(object.ptr()) != 0 && nb::hasattr(object, "item")) {  // one of NumPy's
       if (const std::optional<Scalar> number = number_from(object.attr("item")())) {

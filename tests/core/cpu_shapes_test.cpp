@@ -11,7 +11,7 @@ namespace {
 class CpuShapes : public testing::TestWithParam<std::string> {
  protected:
   /// Each of `ops` on each outline: as it is written, transposed, and in random views.
-  void expect_agreement(std::string_view ops, const check::Words& outlines) {
+  static void expect_agreement(std::string_view ops, const check::Words& outlines) {
     const Runtime own = late_runtime("threads = 3\nbackend.cpu.isa = '" + GetParam() + "'");
     check::Checker checker(own, own.cpu());
     std::mt19937 generator(7);

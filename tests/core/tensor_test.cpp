@@ -89,7 +89,7 @@ TEST(Borrow, TakesNegativeStridesAndReleasesOnce) {
 
 TEST(Borrow, TwoBorrowsOfOneBufferAreSeenToOverlap) {
   Floats memory(3000);
-  std::iota(memory.begin(), memory.end(), 0);
+  std::ranges::iota(memory, 0);
   const Floats before = memory;
   add(borrow(memory.data(), {2999}, f32, runtime().cpu()), 1,
       {.out = borrow(&memory[1], {2999}, f32, runtime().cpu())});

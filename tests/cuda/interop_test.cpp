@@ -19,7 +19,7 @@ TEST(Interop, WorksOnTheAppsMemoryInTheOrderOfTheAppsStream) {
   check(cudaMalloc(&memory, 16), "allocate");
   const cuda::Pinned pinned = cuda::pin(16);
   const std::span numbers(static_cast<float*>(pinned.get()), 4);
-  std::iota(numbers.begin(), numbers.end(), 1.0F);
+  std::ranges::iota(numbers, 1.0F);
 
   check(cudaMemcpyAsync(memory, pinned.get(), 16, cudaMemcpyHostToDevice, stream), "upload");
   {
@@ -91,7 +91,7 @@ TEST(Interop, AnUploadHasReadEvenPinnedMemoryWhenItReturns) {
   constexpr std::int64_t count = 700'000;  // three slabs
   const cuda::Pinned pinned = cuda::pin(count * sizeof(std::int32_t));
   const std::span numbers(static_cast<std::int32_t*>(pinned.get()), count);
-  std::iota(numbers.begin(), numbers.end(), 0);
+  std::ranges::iota(numbers, 0);
   const std::vector expected(numbers.begin(), numbers.end());
   const Tensor there = from_host(numbers, {count}, device());
   std::ranges::fill(numbers, -1);

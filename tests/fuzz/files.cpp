@@ -24,7 +24,7 @@ void expect_same_metadata(const File& source, const File& copy) {
     const auto found = copy.metadata().find(key);
     const bool may_change = key.starts_with("general.") || key.starts_with("tensoryard.") ||
                             source.metadata().contains("tensoryard.metadata_types");
-    const bool has_nan = value.to_json().find("nan") != std::string::npos;
+    const bool has_nan = value.to_json().contains("nan");
     expect(may_change || has_nan || (found != copy.metadata().end() && found->second == value),
            key);
   }

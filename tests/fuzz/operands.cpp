@@ -30,9 +30,7 @@ bool is_worth_running(const cli::Arguments& arguments) {
 }
 
 /// The bounds on the error of a sum are for typical data, and a fuzzer looks for the other kind.
-bool is_bad_luck(const std::string& verdict) {
-  return verdict.find("error is") != std::string::npos;
-}
+bool is_bad_luck(const std::string& verdict) { return verdict.contains("error is"); }
 
 /// Puts another number or dtype wherever one of them stands, so that the operands still agree.
 std::string with_a_word_replaced(std::string_view text, std::minstd_rand& generator) {
@@ -81,7 +79,7 @@ void try_input(std::string_view input) {
   // With no slash, a path stays inside the target's folder.
   if (line.empty() || has_large_shape(input) ||
       std::ranges::any_of(line, [](const std::string& word) {
-        return word.find('/') != std::string::npos && word != "kernel=cpu/reference";
+        return word.contains('/') && word != "kernel=cpu/reference";
       })) {
     return;
   }

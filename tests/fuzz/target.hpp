@@ -23,9 +23,7 @@ void expect(bool holds, std::string_view otherwise);
 void expect_plain(std::string_view message);
 
 /// Kernels differ in the scratch that they take, so one may fail like this where another works.
-inline bool lacks_memory(std::string_view message) {
-  return message.find("cannot allocate") != std::string_view::npos;
-}
+inline bool lacks_memory(std::string_view message) { return message.contains("cannot allocate"); }
 
 /// Whether `attempt` ends with no exception. Any that it throws must be an Error with a plain text.
 bool works(const std::function<void()>& attempt);

@@ -13,7 +13,7 @@ void expect_order(const Sorted& got, const Tensor& x, int axis, bool is_descendi
   Floats sorted;
   std::vector<std::int64_t> order(x.extent(axis));
   for (auto line = given.begin(); line != given.end(); line += x.extent(axis)) {
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, {},
                              [&](std::int64_t at) { return is_descending ? -line[at] : line[at]; });
     for (const std::int64_t at : std::span(order).first(got.values.extent(axis))) {

@@ -127,9 +127,8 @@ testing::AssertionResult fails(const std::function<void()>& attempt, ErrorCode c
     attempt();
   } catch (const Error& error) {
     const std::string_view text = error.what();
-    if (error.code() == code && std::ranges::all_of(parts, [&](const std::string& part) {
-          return text.find(part) != std::string::npos;
-        })) {
+    if (error.code() == code &&
+        std::ranges::all_of(parts, [&](const std::string& part) { return text.contains(part); })) {
       return testing::AssertionSuccess();
     }
     return testing::AssertionFailure() << "the error is " << name(error.code()) << ": " << text;

@@ -167,7 +167,7 @@ TyCode ty_call(const char* op, const TyArgument* arguments, int32_t argument_cou
     std::array<std::unique_ptr<TyTensorRef>, 2> handles;  // so that it gives all or none
     for (auto&& [handle, tensor] :
          std::views::zip(handles, made) | std::views::take(result_count)) {
-      handle.reset(new TyTensorRef{std::move(tensor)});
+      handle = std::make_unique<TyTensorRef>(std::move(tensor));
     }
     for (int index = 0; index < result_count; ++index) {
       places[index] = handles[index].release();

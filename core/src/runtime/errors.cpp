@@ -42,7 +42,7 @@ const Error no_heap(ErrorCode::out_of_memory, "the host is out of memory");
 /// Swapping two neighbours is one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  std::ranges::iota(row, 0);
   std::vector<std::size_t> above;
   for (std::size_t i = 0; i < a.size(); ++i) {
     const std::vector<std::size_t> two_above = std::exchange(above, row);

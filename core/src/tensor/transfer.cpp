@@ -47,7 +47,7 @@ void download(const Tensor& source, const Tensor& target) {
 /// Writes only the target's own elements, in as few pieces as its strides allow.
 void upload_runs(Tensor source, Tensor target) {
   Shape order = target.shape();
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::sort(order, std::greater{}, [&](auto axis) { return raw(target).strides[axis]; });
   target = target.permute(order);
   source = source.permute(order).contiguous();

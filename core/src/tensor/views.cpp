@@ -120,7 +120,7 @@ Tensor Tensor::select(int axis, std::int64_t index) const {
 
 Tensor Tensor::transpose(int first, int second) const {
   Shape order = shape();
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::swap(order[checked_axis("transpose", first, rank())],
             order[checked_axis("transpose", second, rank())]);
   return permute(order);

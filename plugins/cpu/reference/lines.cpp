@@ -57,7 +57,7 @@ void order(const Call& call) {
     const auto precedes = [&](int64_t a, int64_t b) {
       return is_below(x, place(0, is_descending ? b : a), place(0, is_descending ? a : b));
     };
-    std::iota(indices.begin(), indices.end(), 0);
+    std::ranges::iota(indices, 0);
     std::ranges::sort(indices, [&](int64_t a, int64_t b) {
       return a < b ? !precedes(b, a) : precedes(a, b);  // the lower index wins a tie
     });

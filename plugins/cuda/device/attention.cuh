@@ -187,7 +187,8 @@ class WarpRows {
         }
       }
       start += teams * Together;
-      if ((left -= teams * Together) == 0) {
+      left -= teams * Together;
+      if (left == 0) {
         start += (job_.parts - 1) * span;
         left = span;
       }

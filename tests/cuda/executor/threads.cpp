@@ -3,12 +3,12 @@
 #include "executor/threads.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <deque>
 #include <map>
 #include <memory>
 #include <numeric>
+#include <print>
 #include <random>
 #include <vector>
 
@@ -126,7 +126,7 @@ class Cluster {
   void choose_order() {
     yields_ = 0;
     ready_.resize(threads_);
-    std::iota(ready_.begin(), ready_.end(), 0);
+    std::ranges::iota(ready_, 0);
     const std::uint64_t turn = blocks_run_++ % 3;
     if (turn == 0) {
       std::ranges::reverse(ready_);
@@ -173,7 +173,7 @@ Cluster& cluster() {
 }  // namespace
 
 void violate(const char* rule) {
-  std::fprintf(stderr, "CUDA executor: %s\n", rule);
+  std::println(stderr, "CUDA executor: {}", rule);
   std::abort();
 }
 

@@ -95,7 +95,7 @@ void sort(const Kept& call) {
   for (std::int64_t first = 0; first < call[0].count(); first += length) {
     const float* const line = floats(call[0]) + first;
     const std::span indices(call[2].base<std::int64_t>() + call[2].offset() + first, length);
-    std::iota(indices.begin(), indices.end(), 0);
+    std::ranges::iota(indices, 0);
     std::ranges::stable_sort(indices, {}, [&](std::int64_t at) { return sdk::key_of(line[at]); });
     std::ranges::transform(indices, floats(call[1]) + first,
                            [&](std::int64_t at) { return line[at]; });

@@ -7,6 +7,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <print>
 #include <tensoryard/sdk/plugin.hpp>
 #include <utility>
 
@@ -19,7 +20,7 @@ namespace sdk = tensoryard::sdk;
 /// For the ABI's rules that the core must keep.
 inline void require(bool holds, const char* breach) {
   if (!holds) {
-    std::fprintf(stderr, "late: %s\n", breach);
+    std::println(stderr, "late: {}", breach);
     std::abort();
   }
 }

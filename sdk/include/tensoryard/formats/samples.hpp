@@ -132,7 +132,7 @@ class Samples {
 
   void rank_codebook() {
     std::array<int, 16> order{};
-    std::iota(order.begin(), order.end(), 0);
+    std::iota(order.begin(), order.end(), 0);  // NOLINT(modernize-use-ranges): this is C++20
     // Of two zeros, the first code goes last, so that it is the one that zero rounds to.
     std::ranges::sort(order, {}, [&](int code) { return (16 * format_.codebook[code]) - code; });
     for (int rank = 0; rank < 16; ++rank) {

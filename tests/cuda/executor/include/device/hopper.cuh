@@ -69,6 +69,7 @@ template <std::size_t Eights, std::size_t Slices>
 void start_slices(std::array<std::array<float, 4>, Eights>& sums,
                   const std::array<std::array<std::uint32_t, 4>, Slices>& a, auto multiply) {
   std::vector<executor::Warp> slices;
+  slices.reserve(Slices);
   for (const auto& own : a) {
     slices.push_back(executor::meet_warp({own[0], own[1], own[2], own[3]}));
   }
