@@ -184,7 +184,7 @@ void softmax_of(const Call& call, View x, View out) {
     softmax_of(call, out, out);
   } else if (suits_bands(0)) {
     const int64_t grain =
-        Band::capacity * sdk::ceil_div(elements_per_task / 2, Band::capacity * lines.length);
+        sdk::round_up(sdk::ceil_div(elements_per_task / 2, lines.length), 32);  // whole cache lines
     call.parallel_ranges(lines.count(), grain, [&](int64_t first, int64_t end, int /*worker*/) {
       Band band(x, out, lines);
       for (; first < end; first += Band::capacity) {

@@ -81,16 +81,62 @@ HWY_INLINE hn::Vec<D> load([[maybe_unused]] D d, const void* from, Whole /*count
 #endif
 }
 
-/// Up to `count` lanes; the rest are zero, and their memory is not touched.
+#if !TY_AVX512
+/// Copies up to 2·`Most` bytes, a multiple of `Least`, as two pieces that may overlap.
+template <std::size_t Most, std::size_t Least>
+HWY_INLINE void copy_few(const std::byte* from, std::byte* to, std::size_t bytes) {
+  if (bytes >= Most) {
+    using Piece = std::array<std::byte, Most>;
+    const auto first = sdk::load<Piece>(from);
+    const auto last = sdk::load<Piece>(from + bytes - Most);
+    sdk::store(to, first);
+    sdk::store(to + bytes - Most, last);
+  } else if constexpr (Most > Least) {
+    copy_few<Most / 2, Least>(from, to, bytes);
+  }
+}
+
+/// Slow, since the load must wait for the stores.
 template <class D>
-HWY_INLINE hn::Vec<D> load(D d, const void* from, int count) {
-  const std::size_t used = std::clamp<int>(count, 0, hn::MaxLanes(d));
-#if TY_AVX512
-  return hn::MaskedLoad(hn::FirstN(d, used), d, static_cast<const hn::TFromD<D>*>(from));
-#else
+HWY_NOINLINE hn::Vec<D> load_through_memory(D d, const void* from, std::size_t used) {
   std::array<hn::TFromD<D>, hn::MaxLanes(D())> padded{};
   std::memcpy(padded.data(), from, used * sizeof padded[0]);
   return hn::LoadU(d, padded.data());
+}
+#endif
+
+/// Up to `count` lanes; the rest are zero, and their memory is not touched.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const void* from, int count) {
+  using T = hn::TFromD<D>;
+  const std::size_t used = std::clamp<int>(count, 0, hn::MaxLanes(d));
+#if TY_AVX512
+  return hn::MaskedLoad(hn::FirstN(d, used), d, static_cast<const T*>(from));
+#else
+  if (used == 0) {
+    return hn::Zero(d);
+  }
+#if TY_AVX2
+  // AVX2 masks whole words, and AMD does not promise that a masked one cannot fault.
+  if constexpr (constexpr std::size_t bytes = hn::MaxLanes(D()) * sizeof(T);
+                sizeof(T) > 1 && bytes >= 16) {
+    constexpr std::size_t page = 4096;
+    if (reinterpret_cast<std::uintptr_t>(from) % page <= page - bytes) [[likely]] {
+      constexpr hn::Repartition<std::uint32_t, D> words;
+      const auto whole =
+          hn::BitCast(d, hn::MaskedLoad(hn::FirstN(words, used * sizeof(T) / 4), words,
+                                        static_cast<const std::uint32_t*>(from)));
+      if constexpr (sizeof(T) == 2) {
+        const auto last = hn::Set(d, sdk::load<T>(static_cast<const T*>(from) + (used - 1)));
+        return hn::IfThenElse(hn::FirstN(d, used - 1), whole,
+                              hn::IfThenElseZero(hn::FirstN(d, used), last));
+      } else {
+        return whole;
+      }
+    }
+  }
+#endif
+  return load_through_memory(d, from, used);
 #endif
 }
 
@@ -114,7 +160,9 @@ HWY_INLINE void store(hn::Vec<D> values, D d, void* to, int count, bool /*stream
 #if TY_AVX512
   hn::BlendedStore(values, hn::FirstN(d, used), d, static_cast<hn::TFromD<D>*>(to));
 #else
-  std::memcpy(to, &values, used * sizeof(hn::TFromD<D>));
+  constexpr std::size_t size = sizeof(hn::TFromD<D>);
+  copy_few<std::max(size, hn::MaxLanes(D()) * size / 2), size>(
+      reinterpret_cast<const std::byte*>(&values), static_cast<std::byte*>(to), used * size);
 #endif
 }
 
@@ -127,7 +175,11 @@ HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes) 
   }
   store(load(d, from, static_cast<int>(bytes)), d, to, static_cast<int>(bytes));
 #else
-  std::memmove(to, from, bytes);
+  if (bytes <= 64) {
+    copy_few<32, 1>(from, to, bytes);
+  } else {
+    std::memmove(to, from, bytes);
+  }
 #endif
 }
 
