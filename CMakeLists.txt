@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 4.4)
 project(tensoryard VERSION 0.1.0 LANGUAGES C CXX)
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
-  message(FATAL_ERROR "Tensoryard needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is "
+set(least_gcc 16)
+if(CMAKE_CROSSCOMPILING)  # packaged cross compilers are a release behind
+  set(least_gcc 15)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS least_gcc)
+  message(FATAL_ERROR "Tensoryard needs GCC ${least_gcc} or later, and ${CMAKE_CXX_COMPILER} is "
                       "${CMAKE_CXX_COMPILER_VERSION}. Set CC and CXX, and configure a new tree.")
 endif()
 

@@ -5,7 +5,7 @@ build_packages=(g++ ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev 
   libtbb-dev libtomlplusplus-dev nlohmann-json3-dev glslc libvulkan-dev)
 test_packages=(git libboost-context-dev libdlpack-dev libgtest-dev libgmock-dev mesa-vulkan-drivers
   python3-dev vulkan-validationlayers)
-arm_packages=(lib{boost,fmt,gmock,gtest,hwy,spdlog,tbb,tomlplusplus}-dev:arm64)
+arm_packages=(lib{c6,boost,fmt,gmock,gtest,hwy,spdlog,tbb,tomlplusplus}-dev:arm64)
 with_python=(-DTENSORYARD_PYTHON=ON "-DPython_EXECUTABLE=$PWD/build/venv/bin/python")
 
 # The peer for benchmarks is the ggml in this release's source archive.
@@ -86,6 +86,18 @@ compile_vulkan_matrices() {
     plugins/vulkan/CMakeFiles/tensoryard_vulkan.dir/{runtime/matrices,kernels/plan}.cpp.o
 }
 
+# Sets arm_tools to CMake's arguments for conda-forge's cross compiler, on Debian's Arm libraries.
+fetch_arm_tools() {
+  local prefix=$PWD/build/peers/arm-gcc target=aarch64-conda-linux-gnu debian=aarch64-linux-gnu
+  [[ -x $prefix/bin/$target-g++ ]] ||
+    micromamba create -y -q -p "$prefix" -c conda-forge "gxx_impl_linux-aarch64>=15"
+  local flags="--sysroot=/ -idirafter /usr/include/$debian -B/usr/lib/$debian -Wno-psabi"
+  local links="-Wl,-rpath,$prefix/$target/lib,-rpath-link,/usr/lib/$debian:/lib/$debian"
+  arm_tools=(-DCMAKE_C_COMPILER="$prefix/bin/$target-gcc" -DCMAKE_CXX_COMPILER="$prefix/bin/$target-g++"
+    -DCMAKE_LIBRARY_ARCHITECTURE=$debian -DCMAKE_{C,CXX}_FLAGS="$flags"
+    -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS="$links")
+}
+
 # The first GPU's architecture, as in 90. With no GPU, the one that has every kernel.
 gpu_architecture() {
   local found
@@ -100,14 +112,15 @@ configure() {
   require_tools
   case $tree in
     release) set -- -DCMAKE_BUILD_TYPE=Release -DTENSORYARD_WERROR="${CI:-OFF}" "$@" ;;
-    sanitize) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
+    sanitize)
+      grep -qw avx512f /proc/cpuinfo || set -- -DTENSORYARD_CPU_ISAS="avx2;neon" "$@" # it could not run
+      set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize" "$@" ;;
     fuzz) set -- -DCMAKE_BUILD_TYPE=Sanitize -DTENSORYARD_CUDA=OFF -DTENSORYARD_VULKAN=OFF -DTENSORYARD_CPU_ISAS= \
       -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
       -DCMAKE_C_FLAGS="$sanitize" -DCMAKE_CXX_FLAGS="$sanitize -fsanitize=fuzzer-no-link -w" "$@" ;;
     threads) set -- -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=thread" -DTENSORYARD_CPU_ISAS= \
       -DTENSORYARD_CUDA=OFF -DTENSORYARD_VULKAN=OFF "$@" ;;
     arm) set -- -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-      -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
       -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DTENSORYARD_VULKAN=OFF "$@" ;;
     lint) set -- -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "$@" ;;
   esac

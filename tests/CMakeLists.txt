@@ -82,7 +82,8 @@ endforeach()
 
 # Under the sanitizers these take minutes, on code that their suites and the other checks run too.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set_tests_properties(check.cpu_avx512 check.late_bare PROPERTIES LABELS slow)
+  set_tests_properties(suite.cpu_avx512 check.cpu_avx512 check.cpu_avx2 check.cpu_portable
+                       check.cpu_reference suite.late_bare check.late_bare PROPERTIES LABELS slow)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -49,6 +49,9 @@ adapt.fallback = 'deny'" ROUNDS 1)
   set(config TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
   set_tests_properties(cuda.${name} PROPERTIES ENVIRONMENT ${config})
 endforeach()
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")  # minutes, on kernels that sm_90's run checks too
+  set_tests_properties(check.executor_sm75 PROPERTIES LABELS slow)
+endif()
 # These replace the executor's machine, so they have a process of their own.
 add_test(NAME cuda.driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=Driver.*)
 set_tests_properties(cuda.driver PROPERTIES ENVIRONMENT ${config})

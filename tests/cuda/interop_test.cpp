@@ -19,7 +19,7 @@ TEST(Interop, WorksOnTheAppsMemoryInTheOrderOfTheAppsStream) {
   check(cudaMalloc(&memory, 16), "allocate");
   const cuda::Pinned pinned = cuda::pin(16);
   const std::span numbers(static_cast<float*>(pinned.get()), 4);
-  std::ranges::iota(numbers, 1.0F);
+  std::ranges::iota(numbers, 1);
 
   check(cudaMemcpyAsync(memory, pinned.get(), 16, cudaMemcpyHostToDevice, stream), "upload");
   {

@@ -39,11 +39,11 @@ function(on_lavapipe config names)
   set(environment
     TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${config}.toml
     VK_DRIVER_FILES=${TENSORYARD_LAVAPIPE} VK_ADD_LAYER_PATH=${layers} VK_INSTANCE_LAYERS=${names}
-    # The leak checker can misread the bounds of a loaded library's thread-local block, and crash.
-    ASAN_OPTIONS=intercept_tls_get_addr=0
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt
     VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+  # The leak checker can misread the bounds of a loaded library's thread-local block, and crash.
   set_tests_properties(${ARGN} PROPERTIES ENVIRONMENT "${environment}"
+                       ENVIRONMENT_MODIFICATION ASAN_OPTIONS=path_list_append:intercept_tls_get_addr=0
                        FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)|VUID-|SYNC-HAZARD")
 endfunction()
 

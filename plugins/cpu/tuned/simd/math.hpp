@@ -31,15 +31,24 @@ HWY_INLINE Floats within(Floats x, float low, float high) {
 }
 
 HWY_INLINE Floats exp(Floats x) {
-#if TY_AVX512
+#if TY_X86_VECTORS
   // 2^n * p(x - n ln 2), where p is a minimax fit with error 3e-9. These minima and maxima give
   // their second operand if it is NaN, and the scaling overflows and underflows as it should.
   constexpr std::array p{0.0013814602F, 0.00836871534F, 0.0416683879F, 0.166665206F,
                          0.499999934F,  1.0F,           1.0F};
   x = hn::Min(splat(89), hn::Max(splat(-105), x));
-  const Floats n = hn::Round(hn::Mul(x, splat(1.44269504F)));
+  const Floats shifter = splat(0x1.8p23F + 254);  // leaves n, and two biases, in the low bits
+  const Floats shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
+  const Floats n = hn::Sub(shifted, shifter);
   const Floats rest = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+#if TY_AVX512
   return {_mm512_maskz_scalef_ps(-1, polynomial(rest, p).raw, n.raw)};
+#else
+  const Words twice = hn::BitCast(du, shifted);
+  const Words half = hn::ShiftRight<1>(twice);  // two normal powers, whose product is 2^n
+  return hn::Mul(hn::Mul(polynomial(rest, p), hn::BitCast(df, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(df, hn::ShiftLeft<23>(hn::Sub(twice, half))));
+#endif
 #else
   return keeping_nan(x, hn::Exp(df, within(x, -105, 89)));
 #endif

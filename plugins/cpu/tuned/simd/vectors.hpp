@@ -108,7 +108,7 @@ HWY_NOINLINE hn::Vec<D> load_through_memory(D d, const void* from, std::size_t u
 /// Up to `count` lanes; the rest are zero, and their memory is not touched.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const void* from, int count) {
-  using T = hn::TFromD<D>;
+  using T [[maybe_unused]] = hn::TFromD<D>;
   const std::size_t used = std::clamp<int>(count, 0, hn::MaxLanes(d));
 #if TY_AVX512
   return hn::MaskedLoad(hn::FirstN(d, used), d, static_cast<const T*>(from));
