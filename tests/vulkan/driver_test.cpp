@@ -153,6 +153,7 @@ TEST_F(Driver, AReadThatRunsOutOfStagingMemoryCanBeRepeated) {
   const Tensor x = fill(7.0, {.shape = Shape{3 << 20}, .device = on});
   EXPECT_THAT(values(x[0]), ElementsAre(7));
   control().largest_allocation = 0;
+  control().next_poll_is_stale = true;  // or the first piece's memory might serve the second
 
   EXPECT_ERROR(values(x), out_of_memory, "vulkan:0");
   control().largest_allocation = INT64_MAX;

@@ -20,6 +20,7 @@ struct Control {
 
   std::atomic<std::int64_t> largest_allocation = INT64_MAX;
   std::atomic<bool> refuses_submissions = false;
+  std::atomic<bool> next_poll_is_stale = false;  ///< it finds that nothing has ended
   std::atomic<bool> is_lost = false;
   std::atomic<bool> drops_barriers = false;
 

@@ -36,6 +36,10 @@ VkResult wait(VkDevice device, const VkSemaphoreWaitInfo* moment, std::uint64_t 
 }
 
 VkResult poll(VkDevice device, VkSemaphore timeline, std::uint64_t* value) {
+  if (control().next_poll_is_stale.exchange(false)) {
+    *value = 0;
+    return VK_SUCCESS;
+  }
   return control().is_lost ? VK_ERROR_DEVICE_LOST : next<poll>(device, timeline, value);
 }
 
