@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 #include <fstream>
+#include <iostream>
 #include <print>
 
 #include "model.hpp"
@@ -96,6 +97,6 @@ int main(int count, char** arguments) try {
   generate(request);
   return 0;
 } catch (const std::exception& error) {
-  std::println(stderr, "llama: {}", error.what());
+  std::cerr << "llama: " << error.what() << '\n';
   return 1;
 }

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 #include <cmath>
+#include <iostream>
 #include <print>
 #include <random>
 #include <tensoryard/tensoryard.hpp>
@@ -151,6 +152,6 @@ int main(int count, char** arguments) try {
   run(request);
   return 0;
 } catch (const std::exception& error) {
-  std::println(stderr, "ltx2_block: {}", error.what());
+  std::cerr << "ltx2_block: " << error.what() << '\n';
   return 1;
 }

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <deque>
 #include <functional>
+#include <iostream>
 #include <mutex>
 #include <optional>
-#include <print>
 #include <tensoryard/sdk/plugin.hpp>
 #include <utility>
 
@@ -20,7 +20,7 @@ namespace sdk = tensoryard::sdk;
 /// For the ABI's rules that the core must keep.
 inline void require(bool holds, const char* breach) {
   if (!holds) {
-    std::println(stderr, "late: {}", breach);
+    std::cerr << "late: " << breach << '\n';
     std::abort();
   }
 }
