@@ -1,5 +1,6 @@
 # What ./dev needs installed, and how its build trees are configured. Sourced from the root.
 
+# GCC 16 and CMake 4.4 must be on the PATH, as Debian 12 has neither.
 # Debian's g++ brings the C library and the linker, and serves nvcc if that refuses GCC 16.
 build_packages=(g++ ninja-build libboost-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
   libtbb-dev libtomlplusplus-dev nlohmann-json3-dev glslc libvulkan-dev)
@@ -28,19 +29,6 @@ need() {
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
-}
-
-# require_version <program> <least> <its version>. Debian 12 has neither tool at these versions.
-require_version() {
-  if ! printf '%s\n' "$2" "$3" | sort --version-sort --check=quiet; then
-    echo "dev: this needs $1 $2 or later on PATH, and found ${3:-none}" >&2
-    exit 1
-  fi
-}
-
-require_tools() {
-  require_version CMake 4.4 "$(cmake --version 2>/dev/null | awk 'NR == 1 { print $3 }')"
-  require_version GCC 16 "$(${CXX:-c++} -dumpfullversion 2>/dev/null)"
 }
 
 # Makes build/venv, with the packages in scripts/requirements-$1.txt.
@@ -109,7 +97,6 @@ gpu_architecture() {
 configure() {
   local tree=$1 sanitize="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
   shift
-  require_tools
   case $tree in
     release) set -- -DCMAKE_BUILD_TYPE=Release -DTENSORYARD_WERROR="${CI:-OFF}" "$@" ;;
     sanitize)

@@ -81,9 +81,10 @@ foreach(name cpu cpu_reference cpu_avx2 cpu_portable late_large)
 endforeach()
 
 # Under the sanitizers these take minutes, on code that their suites and the other checks run too.
+# `./dev test --all` runs those labelled `second`.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set_tests_properties(suite.cpu_avx512 check.cpu_avx512 check.cpu_avx2 check.cpu_portable
-                       check.cpu_reference suite.late_bare check.late_bare PROPERTIES LABELS slow)
+                       check.cpu_reference suite.late_bare check.late_bare PROPERTIES LABELS "slow;second")
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

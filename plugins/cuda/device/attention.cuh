@@ -71,7 +71,7 @@ struct AttentionJob : sdk::Attention {
   /// One part of a row's keys.
   struct Share {
     Set set;
-    std::int64_t set_index, row, part;
+    std::int64_t row, part;
   };
 
   /// Writes a piece of a share's sums: to the result if there is one part, and to its state if not.
@@ -83,9 +83,8 @@ struct AttentionJob : sdk::Attention {
       store<Floats>(result_line.moved(row_in(result, share.set, share.row)), piece, sums);
       return;
     }
-    float* const state =
-        states +
-        (((((share.set_index * rows()) + share.row) * parts) + share.part) * (value_width + 2));
+    const std::int64_t line = (((share.set.batch * heads) + share.set.head) * rows()) + share.row;
+    float* const state = states + (((line * parts) + share.part) * (value_width + 2));
     store<Among<float>>({reinterpret_cast<std::byte*>(state), 1, f32, sizeof(float)}, piece, sums);
     if (piece.column == 0) {
       state[value_width] = peak;
@@ -196,11 +195,11 @@ class WarpRows {
     merge_teams();
   }
 
-  TY_DEVICE void write(std::int64_t set_index, std::int64_t part) const {
+  TY_DEVICE void write(std::int64_t part) const {
     TY_UNROLLED for (int at = 0; at < Count * Turns; ++at) {
       const int row = at / Turns;
       if (first_row_ + row < job_.rows() && threadIdx.x < static_cast<unsigned>(job_.team_lanes)) {
-        job_.leave({set_, set_index, row_at(row), part}, piece_at(at % Turns, job_.value_width),
+        job_.leave({set_, row_at(row), part}, piece_at(at % Turns, job_.value_width),
                    sums_[row][at % Turns], peaks_[row], totals_[row]);
       }
     }

@@ -103,6 +103,19 @@ struct Place {
   int first_row, last_row;
 };
 
+/// The keys that a place may see, for the warp whose rows start at `warp_row` of the place's.
+struct Sight {
+  TY_DEVICE Sight(const AttentionJob& job, const Place& place, int block_rows, unsigned warp_row)
+      : warp_row(warp_row),
+        length(uniform(static_cast<int>(job.length_of(place.set)))),
+        end(std::max(static_cast<int>(job.seen_by(place.row_at(block_rows - 1), length)), 0)),
+        seen_by_all(
+            static_cast<int>(job.mask_line ? 0 : job.seen_by(place.row_at(warp_row), length))) {}
+
+  unsigned warp_row;
+  int length, end, seen_by_all;
+};
+
 /// `Bands` of 16 rows by `Keys` keys. A lane holds two rows of each band: those numbered
 /// `2 * band + half` here.
 template <class T, int Width, int Keys, int Bands>
@@ -114,48 +127,14 @@ class WarpTile {
 
   TY_DEVICE WarpTile() { peaks_.fill(float{no_peak}); }
 
-  /// Scales and masks the scores of the keys from `first` on, which may be negative. The warp's
-  /// rows start at `warp_row` of the place's.
-  TY_DEVICE void hide(const AttentionJob& job, const Place& place, unsigned warp_row, int length,
-                      int first) {
-    TY_UNROLLED for (int own = 0; own < own_rows; ++own) {
-      const int row = place.row_at(warp_row + row_of(own));
-      const auto seen = static_cast<unsigned>(std::max<std::int64_t>(job.seen_by(row, length), 0));
-      const auto is_seen = [&](int key) {
-        return static_cast<unsigned>(first + first_key() + key) < seen;
-      };
-      each_score(own, [&](float& score, int key) {
-        score = is_seen(key) ? score * job.scale : -INFINITY;
-      });
-      if (job.mask_line) {
-        const Line line = job.mask_line.moved(job.row_in(job.mask, place.set, row) +
-                                              ((first + first_key()) * job.mask.column));
-        AttentionJob::Masks::with(line.dtype, [&]<class Mask>() {
-          const auto* given = reinterpret_cast<const stored::Bits<Mask>*>(line.first);
-          each_score(own, [&](float& score, int key) {
-            ptx::keep(given);  // or each key's offset would be kept for the next row
-            score = is_seen(key) ? AttentionJob::masked(score, sdk::bits_as<Mask>(*given)) : score;
-            given += (key % 2 == 0 ? 1 : 7) * line.step;
-          });
-        });
-      }
+  /// Turns the scores of the keys from `first` on, which may be negative, into weights. `place`
+  /// gives the block's Place.
+  TY_DEVICE void weigh(const AttentionJob& job, auto place, const Sight& sight, int first) {
+    const bool is_plain = first >= 0 && first + Keys <= sight.seen_by_all;
+    if (!is_plain) {
+      hide(job, place(), sight, first);
     }
-  }
-
-  /// Turns scores into weights. A score times `factor`, which is positive, is a power of two.
-  TY_DEVICE void weigh(float factor) {
-    TY_UNROLLED for (int own = 0; own < own_rows; ++own) {
-      float peak = -INFINITY;
-      each_score(own, [&](float score, int /*key*/) { peak = fmaxf(peak, score); });
-      peak = fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 1));
-      peak = fmaxf(fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 2)) * factor, peaks_[own]);
-      shrinks_[own] = ptx::exp2(std::exchange(peaks_[own], peak) - peak);
-      totals_[own] *= shrinks_[own];
-      each_score(own, [&](float& score, int /*key*/) {
-        score = ptx::exp2(fmaf(score, factor, -peak));
-        totals_[own] += score;
-      });
-    }
+    exponentiate(is_plain ? job.scale * log2_e : log2_e);
   }
 
   /// Brings the sums to the peaks that `weigh` found.
@@ -195,7 +174,7 @@ class WarpTile {
                         row <= place.row_at(warp_row + (16 * Bands) - 1); ++row) {
         CarefulRow<T> careful(job, place.set, row);
         careful.attend(0);
-        careful.write(0, 0);
+        careful.write(0);
       }
     }
   }
@@ -212,6 +191,49 @@ class WarpTile {
   TY_DEVICE void each_score(int own, auto change) {
     TY_UNROLLED for (int at = 0; at < Keys / 4; ++at) {
       change(scores[own / 2][at / 2][(2 * (own % 2)) + (at % 2)], (8 * (at / 2)) + (at % 2));
+    }
+  }
+
+  /// Scales and masks the scores.
+  TY_DEVICE void hide(const AttentionJob& job, const Place& place, const Sight& sight, int first) {
+    TY_UNROLLED for (int own = 0; own < own_rows; ++own) {
+      const int row = place.row_at(sight.warp_row + row_of(own));
+      const auto seen =
+          static_cast<unsigned>(std::max<std::int64_t>(job.seen_by(row, sight.length), 0));
+      const auto is_seen = [&](int key) {
+        return static_cast<unsigned>(first + first_key() + key) < seen;
+      };
+      each_score(own, [&](float& score, int key) {
+        score = is_seen(key) ? score * job.scale : -INFINITY;
+      });
+      if (job.mask_line) {
+        const Line line = job.mask_line.moved(job.row_in(job.mask, place.set, row) +
+                                              ((first + first_key()) * job.mask.column));
+        AttentionJob::Masks::with(line.dtype, [&]<class Mask>() {
+          const auto* given = reinterpret_cast<const stored::Bits<Mask>*>(line.first);
+          each_score(own, [&](float& score, int key) {
+            ptx::keep(given);  // or each key's offset would be kept for the next row
+            score = is_seen(key) ? AttentionJob::masked(score, sdk::bits_as<Mask>(*given)) : score;
+            given += (key % 2 == 0 ? 1 : 7) * line.step;
+          });
+        });
+      }
+    }
+  }
+
+  /// A score times `factor`, which is positive, is a power of two.
+  TY_DEVICE void exponentiate(float factor) {
+    TY_UNROLLED for (int own = 0; own < own_rows; ++own) {
+      float peak = -INFINITY;
+      each_score(own, [&](float score, int /*key*/) { peak = fmaxf(peak, score); });
+      peak = fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 1));
+      peak = fmaxf(fmaxf(peak, __shfl_xor_sync(whole_warp, peak, 2)) * factor, peaks_[own]);
+      shrinks_[own] = ptx::exp2(std::exchange(peaks_[own], peak) - peak);
+      totals_[own] *= shrinks_[own];
+      each_score(own, [&](float& score, int /*key*/) {
+        score = ptx::exp2(fmaf(score, factor, -peak));
+        totals_[own] += score;
+      });
     }
   }
 

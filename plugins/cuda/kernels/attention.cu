@@ -24,7 +24,7 @@ __global__ __launch_bounds__(warps* warp_lanes,
   if (band < job.sets() * bands) {
     WarpRows<Cache, Count, Turns, Together> rows(job, job.set(band / bands), band % bands * Count);
     rows.attend(warp % job.parts);
-    rows.write(band / bands, warp % job.parts);
+    rows.write(warp % job.parts);
   }
 }
 

@@ -43,22 +43,17 @@ TY_DEVICE unsigned place_in(unsigned round) {
   return (round * gridDim.x) + (round % 2 == 0 ? blockIdx.x : gridDim.x - 1 - blockIdx.x);
 }
 
-/// The keys of a place's tiles. There is at least one tile.
-struct Span {
-  TY_DEVICE Span(const AttentionJob& job, const Place& place)
-      : length(uniform(static_cast<int>(job.length_of(place.set)))),
-        end(std::max(static_cast<int>(job.seen_by(place.row_at(block_rows - 1), length)), 0)),
-        first(end - ((((end - 1) / tile_keys) + 1) * tile_keys)) {}
-
-  int length, end, first;
-};
+/// Where the first tile starts. There is at least one.
+TY_DEVICE int first_key(const Sight& sight) {
+  return sight.end - ((((sight.end - 1) / tile_keys) + 1) * tile_keys);
+}
 
 template <int Width>
 TY_DEVICE void fill_ring(const Work& work, Shared<Width>& shared) {
   unsigned turn = 0;
   TY_KEEP_LOOP for (unsigned round = 0; place_in(round) < work.places; ++round) {
     const Place place(work.job, block_rows, place_in(round));
-    const Span span(work.job, place);
+    const Sight sight(work.job, place, block_rows, 0);
     const auto request = [&](const CUtensorMap& boxes, int first) {
       const unsigned stage = turn % stages;
       if (turn >= stages) {
@@ -72,7 +67,7 @@ TY_DEVICE void fill_ring(const Work& work, Shared<Width>& shared) {
       }
       ++turn;
     };
-    TY_KEEP_LOOP for (int first = span.first; first < span.end; first += tile_keys) {
+    TY_KEEP_LOOP for (int first = first_key(sight); first < sight.end; first += tile_keys) {
       request(work.k, first);
       request(work.v, first);
     }
@@ -105,26 +100,20 @@ class Attender {
     const AttentionJob& job = work_.job;
     const auto place = [&] { return Place(job, block_rows, place_in(round)); };
     const unsigned warp_row = warp_ * warp_rows;
-    const Place start = place();
-    const Span span(job, start);
-    const auto seen_by_all =
-        static_cast<int>(job.mask_line ? 0 : job.seen_by(start.row_at(warp_row), span.length));
+    const Sight sight(job, place(), block_rows, warp_row);
     Tile tile;
     const auto weigh = [&](int first) {
       release(2 * step_);
-      const bool is_plain = first >= 0 && first + tile_keys <= seen_by_all;
-      if (!is_plain) {
-        tile.hide(job, place(), warp_row, span.length, first);
-      }
-      tile.weigh(is_plain ? job.scale * log2_e : log2_e);
+      tile.weigh(job, place, sight, first);
     };
 
     start_scores(tile);
     pass_turn();
     ptx::await_products<0>(tile.scores);
-    weigh(span.first);
+    weigh(first_key(sight));
     keep_weights(tile);
-    TY_KEEP_LOOP for (int first = span.first + tile_keys; first < span.end; first += tile_keys) {
+    TY_KEEP_LOOP for (int first = first_key(sight) + tile_keys; first < sight.end;
+                      first += tile_keys) {
       start_scores(tile);
       tile.shrink_sums();
       start_sums(tile);

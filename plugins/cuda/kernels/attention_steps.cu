@@ -226,10 +226,10 @@ __global__ __launch_bounds__(warps* warp_lanes, resident_blocks) void attend(
   __syncthreads();
   TY_KEEP_LOOP for (unsigned row = first_row + warp; row <= last_row; row += warps) {
     // A product lets a hidden NaN in, by a weight of 0, and q may not have fitted.
-    if (!write_row(job, states[row - first_row], {set, set_index, row, part})) {
+    if (!write_row(job, states[row - first_row], {set, row, part})) {
       CarefulRow<T> careful(job, set, row);
       careful.attend(part, block_keys);
-      careful.write(set_index, part);
+      careful.write(part);
     }
   }
 }

@@ -75,10 +75,8 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
   ptx::await_turn();
   job.check_lengths();
 
-  const auto length = static_cast<int>(job.length_of(start.set));
-  const auto end = static_cast<int>(job.seen_by(start.row_at(block_rows - 1), length));
-  const auto seen_by_all =
-      static_cast<int>(job.mask_line ? 0 : job.seen_by(start.row_at(warp_row), length));
+  const Sight sight(job, start, block_rows, warp_row);
+  const int end = sight.end;
   const auto fetch_tile = [&](Rows shelf, const std::byte* source, std::int64_t stride, int first) {
     if (first < end) {
       shelf.template fill<step_keys>(
@@ -97,11 +95,7 @@ __global__ __launch_bounds__(threads, 2) void attend(const __grid_constant__ Att
     ptx::await_copies<0>();
     __syncthreads();
     fetch_tile(keys, first_key, job.k.row, first + step_keys);
-    const bool is_plain = first + step_keys <= seen_by_all;
-    if (!is_plain) {
-      tile.hide(job, place(), warp_row, length, first);
-    }
-    tile.weigh(is_plain ? job.scale * log2_e : log2_e);
+    tile.weigh(job, place, sight, first);
     tile.shrink_sums();
     add_values(tile, values);
   }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernels/products.hpp"
+#include "runtime/boxes.hpp"
 
 namespace tensoryard::cuda {
 namespace {
@@ -107,7 +108,7 @@ bool suits_boxes(const sdk::Call& call) {
   }
   const std::optional<TyTensor> matrix = folded(w);
   const std::int64_t tiles = rows_of(call) * sdk::ceil_div(w.extent(1), boxes_outputs);
-  return matrix && matrix->strides[0] >= w.extent(2) &&
+  return matrix && has_boxes(*matrix) &&
          std::max(matrix->shape[0], matrix->strides[0]) <= INT32_MAX / 2 &&
          (rows_each(call) > 1 || 3 * tiles >= gpu.processors);
 }

@@ -21,8 +21,9 @@ HWY_INLINE float peak_of(const Strip& strip, int64_t length, float sign) {
     return NAN;
   }
   // Highway's portable MaxOfLanes starts from the least finite value.
-  return hn::AllTrue(df, hn::Eq(peaks, splat(-INFINITY))) ? -INFINITY
-                                                          : hn::GetLane(hn::MaxOfLanes(df, peaks));
+  return !TY_REAL_VECTORS && hn::AllTrue(df, hn::Eq(peaks, splat(-INFINITY)))
+             ? -INFINITY
+             : hn::GetLane(hn::MaxOfLanes(df, peaks));
 }
 
 /// Whether lines are best taken many at a time, one to each lane: they are short, or closer to each
