@@ -1,26 +1,29 @@
 """Times the Python package: small calls beside PyTorch, large ones beside C++, and a model."""
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
+import tempfile
 import time
 import timeit
+from pathlib import Path
 from typing import Any
 
+import gguf
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import tensoryard as ty
 import tensoryard.torch
+from bench.contestants import checked_error, race
 from bench.llama_files import MODEL
+from bench.sweep.cases import Case
+from bench.sweep.interfaces import Blocks, FromNative, FromPython
 
-LARGE = [
-    ("linear", [("f32", [1, 4096]), ("q4_k", [4096, 4096])]),
-    ("linear", [("f32", [64, 4096]), ("q8_0", [4096, 4096])]),
-    ("rms_norm", [("bf16", [2048, 4096])]),
+LARGE = [  # the op, x, and the format of any weights
+    ("linear", torch.float32, (1, 4096), "q4_k"),
+    ("linear", torch.float32, (64, 4096), "q8_0"),
+    ("rms_norm", torch.bfloat16, (2048, 4096), None),
 ]
 
 
@@ -47,27 +50,23 @@ def small() -> None:
 
 
 def large() -> None:
-    rng = np.random.default_rng(0)
-
-    def operand(dtype: str, shape: list[int]) -> Any:
-        values = rng.standard_normal(shape, np.float32)
-        if dtype.startswith("q"):
-            return ty.pack(ty.quantize(values, dtype=dtype))
-        return ty.cast(values, dtype=dtype)
-
-    for op, specs in LARGE:
-        words = [op, *(f"{dtype}{shape}".replace(" ", "") for dtype, shape in specs)]
-        command = [sys.executable, "-m", "tensoryard", "bench", "--json", "--device=cpu", *words]
-        from_cpp: list[float] = []
-        from_python: list[float] = []
-        for _ in range(7):  # in turns, so that both see the same machine
-            ty.configure({"devices": "cpu"})  # with fresh pages, as each run of the command has
-            operands = [operand(*spec) for spec in specs]
-            from_cpp.append(json.loads(subprocess.check_output(command))["seconds"])
-            calls = max(1, int(0.01 / from_cpp[-1]))
-            from_python.append(seconds("op(*operands)", calls, op=ty.op(op), operands=operands))
-        cpp, python = statistics.median(from_cpp), statistics.median(from_python)
-        print(f"{' '.join(words):40} C++ {1e6 * cpp:7.1f} us   Python {1e6 * python:7.1f} us")
+    """Both sides read the same pages, in one process: where pages lie moves a time by 10%."""
+    for op, dtype, shape, blocks in LARGE:
+        x = torch.randn(shape).to(dtype)
+        in_python, in_cpp = [x], [x]
+        with tempfile.TemporaryDirectory() as folder:
+            if blocks:
+                path, size = Path(folder, "w.gguf"), (shape[1], shape[1])
+                ty.save(path, {"w": ty.quantize(torch.randn(size), dtype=blocks)})
+                mapped = gguf.GGUFReader(path).tensors[0].data
+                in_python.append(ty.open(path)["w"])
+                in_cpp.append(Blocks(blocks, size, mapped.ctypes.data))
+            cpp = FromNative(Case(op, in_cpp, ty.op(op)), "cpp")
+            python = FromPython(Case(op, in_python, ty.op(op)))
+            checked_error(op, python.result(x), cpp.result(x).double(), 0)
+            times = race({"C++": cpp, "Python": python}, rounds=201)
+        cells = (f"{name} {1e6 * each:7.1f} us" for name, each in times.items())
+        print(f"{op:8} {list(shape)!s:12} {blocks or '':4}", *cells, sep="   ")
 
 
 def model() -> None:

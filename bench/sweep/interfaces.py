@@ -4,7 +4,7 @@ import ctypes
 import functools
 import subprocess
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -77,6 +77,14 @@ class _Work(ctypes.Structure):
     )
 
 
+class Blocks(NamedTuple):
+    """A matrix in a block format, which PyTorch cannot hold."""
+
+    dtype: str
+    shape: tuple[int, int]
+    data: int
+
+
 def _given(name: bytes | None, value: Any) -> _Given:
     if isinstance(value, int):
         return _Given(name, INTEGER, integer=value)
@@ -84,6 +92,9 @@ def _given(name: bytes | None, value: Any) -> _Given:
         return _Given(name, REAL, real=value)
     if isinstance(value, str):
         return _Given(name, TEXT, text=value.encode())
+    if isinstance(value, Blocks):
+        layout = {"shape": (2, value.shape), "strides": (2, (value.shape[1], 1))}
+        return _Given(name, TENSOR, text=value.dtype.encode(), data=value.data, **layout)
     if isinstance(value, tuple):
         return _Given(name, SHAPE, shape=(len(value), value))
     return _Given(
