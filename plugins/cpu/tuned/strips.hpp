@@ -69,6 +69,9 @@ class Stage {
     repeated_ = -1;
   }
 
+  /// Whether strips are the view's own memory, so that one outlasts the next.
+  [[nodiscard]] bool is_direct() const { return is_direct_; }
+
   /// Whether a strip can be longer than `capacity`.
   [[nodiscard]] bool is_unbounded() const { return is_direct_ || repeats(); }
 

@@ -107,13 +107,21 @@ struct Loops {
   Loop for_f32, for_bf16, for_any;
 };
 
+template <class Op, class... Others>
+constexpr bool is_among = (std::is_same_v<Op, Others> || ...);
+
+/// Whether an op gives only values that its operands' dtype holds.
+template <class Op>
+constexpr bool is_exact = is_among<Op, op::Neg, op::Abs, op::Sign, op::Relu, op::Floor, op::Ceil,
+                                   op::Round, op::Maximum, op::Minimum, op::Clamp, op::Where>;
+
 template <class Op>
 constexpr Loops loops_of() {
   // Beside a long formula, AnyFloat's branches cost nothing, but its shuffles of bf16 do.
   if constexpr (TY_REAL_VECTORS) {
     constexpr bool is_long = Op::kind == op::Kind::real && Op::arity == 1;
-    return {loop<Op, std::conditional_t<is_long, AnyFloat, F32>>, loop<Op, Bf16>,
-            loop<Op, AnyFloat>};
+    return {loop<Op, std::conditional_t<is_long, AnyFloat, F32>>,
+            loop<Op, std::conditional_t<is_exact<Op>, ExactBf16, Bf16>>, loop<Op, AnyFloat>};
   } else {
     return {loop<Op, AnyFloat>, loop<Op, AnyFloat>, loop<Op, AnyFloat>};
   }

@@ -160,28 +160,48 @@ struct Reducer {
     HWY_FLATTEN void reduce_across(int64_t origin, int64_t width, int64_t length) {
       std::fill_n(values_.data(), sdk::round_up(width, pair_length), adds ? 0 : -INFINITY);
       std::fill_n(places_.data(), gives_index ? sdk::round_up(width, pair_length) : 0, 0);
-      for (int64_t place = 0; place < length; ++place) {
-        const Strip strip = stage_.read(origin + (place * step_), 0, width);
-        const Floats here = splat(static_cast<float>(place));
-        for_pairs(width, [&](int64_t line, auto count) TY_LAMBDA {
-          const Pair value = AnyFloat::read(strip, line, count);
-          take(value.a, here, line);
-          take(value.b, here, line + lanes);
-        });
+      int64_t place = 0;
+      for (; stage_.is_direct() && place + 4 <= length; place += 4) {
+        take_rows<4>(origin, place, width);
+      }
+      for (; place < length; ++place) {
+        take_rows<1>(origin, place, width);
       }
     }
 
-    HWY_INLINE void take(Floats value, Floats place, int64_t line) {
-      const Floats held = load(df, &values_[line]);
+    /// Several rows at once spare loads and stores of what the lines hold.
+    template <int Rows>
+    HWY_INLINE void take_rows(int64_t origin, int64_t first, int64_t width) {
+      std::array<Strip, Rows> strips;
+      unrolled<Rows>([&](auto row) TY_LAMBDA {
+        strips[row] = stage_.read(origin + ((first + row) * step_), 0, width);
+      });
+      const Strip values{run_of(values_.data()).data};
+      const Strip places{run_of(places_.data()).data};
+      for_pairs(width, [&](int64_t line, auto count) TY_LAMBDA {
+        Pair held = F32::read(values, line, Whole{});
+        Pair best = gives_index ? F32::read(places, line, Whole{}) : held;
+        unrolled<Rows>([&](auto row) TY_LAMBDA {
+          const Pair value = AnyFloat::read(strips[row], line, count);
+          const Floats here = splat(static_cast<float>(first + row));
+          take(value.a, here, held.a, best.a);
+          take(value.b, here, held.b, best.b);
+        });
+        F32::write(held, values, line, Whole{});
+        if constexpr (gives_index) {
+          F32::write(best, places, line, Whole{});
+        }
+      });
+    }
+
+    HWY_INLINE static void take(Floats value, Floats place, Floats& held, Floats& best) {
       if constexpr (adds) {
-        store(hn::Add(held, value), df, &values_[line]);
+        held = hn::Add(held, value);
       } else {
         value = sign < 0 ? hn::Neg(value) : value;
         const auto stays = hn::Or(hn::IsNaN(held), hn::Le(value, held));
-        store(hn::IfThenElse(stays, held, value), df, &values_[line]);
-        if constexpr (gives_index) {
-          store(hn::IfThenElse(stays, load(df, &places_[line]), place), df, &places_[line]);
-        }
+        held = hn::IfThenElse(stays, held, value);
+        best = hn::IfThenElse(stays, best, place);
       }
     }
 

@@ -179,7 +179,11 @@ void softmax_of(const Call& call, View x, View out) {
     return suits_lanes(lines.length, lines.steps[view], lines.starts.row_length(),
                        lines.starts.steps()[view]);
   };
-  if (suits_bands(0) != suits_bands(1) && x.dtype() == out.dtype()) {  // one lies transposed
+  // A band would gather x in each of its three passes.
+  const bool has_gaps =
+      suits_bands(0) && lines.starts.steps()[0] != 1 && lines.starts.steps()[1] == 1;
+  const bool is_transposed = suits_bands(0) != suits_bands(1);
+  if ((has_gaps || is_transposed) && x.dtype() == out.dtype()) {
     convert_view(call, x, out);
     softmax_of(call, out, out);
   } else if (suits_bands(0)) {

@@ -321,8 +321,18 @@ struct Bf16 {
     return {even, hn::Add(even, splat(1))};
   }
 };
+
+/// For values that need no rounding.
+struct ExactBf16 : Bf16 {
+  HWY_INLINE static void write(Pair values, const Strip& strip, int64_t index, auto count) {
+    const Words bits =
+        hn::Or(hn::ShiftRight<16>(hn::BitCast(du, values.a)), hn::BitCast(du, values.b));
+    store(hn::BitCast(halves, bits), halves, strip.data + (index * 2), count, strip.streams);
+  }
+};
 #else
 using Bf16 = AnyFloat;
+using ExactBf16 = AnyFloat;
 #endif
 
 /// Puts `filler` in the lanes past `count`.
