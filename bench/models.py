@@ -50,13 +50,15 @@ def model_file(size: str, mix: str) -> Path:
 
 
 def run_example(name: str, arguments: Sequence[object], wrapper: Sequence[str] = ()) -> str:
-    """Gives all that it prints."""
-    return subprocess.check_output(
-        [*wrapper, LIBRARIES.parent / "bin" / name, *map(str, arguments)],
-        env=os.environ | {"TENSORYARD_DEVICE": "cpu"},
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    """Gives all that it prints. Like the peer, it loads no GPU backend, whichever are built."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
+        print("disable = ['cuda', 'vulkan']", file=config, flush=True)
+        return subprocess.check_output(
+            [*wrapper, LIBRARIES.parent / "bin" / name, *map(str, arguments)],
+            env=os.environ | {"TENSORYARD_DEVICE": "cpu", "TENSORYARD_CONFIG": config.name},
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
 
 
 def setting(reader: gguf.GGUFReader, key: str) -> int:
