@@ -75,7 +75,11 @@ add_device_tests(late_bare "${late}backend.late = {kernels = 'none', streams = f
 # The suite's cases of 8 GiB, one device at a time.
 file(CONFIGURE OUTPUT configs/late_large.toml CONTENT "${late}backend.late.memory = 10000000000\n")
 foreach(name cpu cpu_reference cpu_avx2 cpu_portable late_large)
-  add_test(NAME huge.${name} COMMAND suite_tests --gtest_also_run_disabled_tests --gtest_filter=*Huge.*)
+  set(filter *Huge.*)
+  if(name STREQUAL late_large)  # it casts only contiguous views, so the cast's case would take 24 GiB
+    set(filter *Huge.*FarApart*)
+  endif()
+  add_test(NAME huge.${name} COMMAND suite_tests --gtest_also_run_disabled_tests --gtest_filter=${filter})
   set_tests_properties(huge.${name} PROPERTIES LABELS slow RESOURCE_LOCK memory
                        ENVIRONMENT TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
 endforeach()
