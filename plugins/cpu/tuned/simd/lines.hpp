@@ -20,10 +20,12 @@ HWY_INLINE float peak_of(const Strip& strip, int64_t length, float sign) {
   if (!hn::AllFalse(df, has_nan)) {
     return NAN;
   }
-  // Highway's portable MaxOfLanes starts from the least finite value.
-  return !TY_REAL_VECTORS && hn::AllTrue(df, hn::Eq(peaks, splat(-INFINITY)))
-             ? -INFINITY
-             : hn::GetLane(hn::MaxOfLanes(df, peaks));
+#if !TY_REAL_VECTORS  // Highway's emulated MaxOfLanes starts from the least finite value
+  if (hn::AllTrue(df, hn::Eq(peaks, splat(-INFINITY)))) {
+    return -INFINITY;
+  }
+#endif
+  return hn::GetLane(hn::MaxOfLanes(df, peaks));
 }
 
 /// Whether lines are best taken many at a time, one to each lane: they are short, or closer to each
