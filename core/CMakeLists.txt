@@ -24,6 +24,9 @@ list(JOIN TENSORYARD_SHIPPED_PLUGINS " " shipped)
 target_compile_definitions(tensoryard PRIVATE BOOST_DLL_USE_STD_FS TY_SHIPPED_PLUGINS="${shipped}")
 set_source_files_properties(src/c_api/errors.cpp PROPERTIES COMPILE_DEFINITIONS TY_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/runtime/workers.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)  # it says why
+target_precompile_headers(tensoryard PRIVATE <fmt/format.h> <boost/container/small_vector.hpp>
+                          <algorithm> <filesystem> <functional> <map> <mutex> <ranges>)
+set_source_files_properties(src/runtime/workers.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(tensoryard
   PUBLIC tensoryard::sdk
   PRIVATE $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>

@@ -8,7 +8,11 @@ add_subdirectory(plugins)
 add_library(test_support STATIC support/support.cpp support/tiny_llama.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC TY_TEST_PLUGINS="${test_plugins}")
-target_compile_options(test_support PUBLIC -O1)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")  # optimizing its checks takes longer than running them
+  target_compile_options(test_support PUBLIC -O0)
+else()
+  target_compile_options(test_support PUBLIC -O1)
+endif()
 target_link_libraries(test_support PUBLIC tensoryard_check GTest::gmock_main)
 target_precompile_headers(test_support PRIVATE support/support.hpp)
 
@@ -88,7 +92,7 @@ endforeach()
 # `./dev test --all` runs those labelled `second`.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set_tests_properties(suite.cpu_avx512 check.cpu_avx512 check.cpu_avx2 check.cpu_portable
-                       check.cpu_reference suite.late_bare check.late_bare PROPERTIES LABELS "slow;second")
+                       check.cpu_reference check.late suite.late_bare check.late_bare PROPERTIES LABELS "slow;second")
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -49,8 +49,8 @@ adapt.fallback = 'deny'" ROUNDS 1)
   set(config TENSORYARD_CONFIG=${CMAKE_CURRENT_BINARY_DIR}/configs/${name}.toml)
   set_tests_properties(cuda.${name} PROPERTIES ENVIRONMENT ${config})
 endforeach()
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")  # minutes, on kernels that sm_90's run checks too
-  set_tests_properties(check.executor_sm75 PROPERTIES LABELS "slow;second")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")  # minutes, on kernels that the suite runs too
+  set_tests_properties(check.executor_sm90 check.executor_sm75 PROPERTIES LABELS "slow;second")
 endif()
 # These replace the executor's machine, so they have a process of their own.
 add_test(NAME cuda.driver COMMAND cuda_tests --gtest_brief=1 --gtest_filter=Driver.*)

@@ -63,14 +63,13 @@ add_test(NAME vulkan.exit COMMAND sh -c "for run in $(seq 100); do \"$0\" $run |
                                   $<TARGET_FILE:vulkan_exit>)
 on_lavapipe(vulkan "" vulkan.exit)
 
-# Their time goes to making pipelines, and the strict runs make the same ones for the same cases.
-set_tests_properties(check.vulkan PROPERTIES LABELS slow)
+# Their time goes to making pipelines. The strict run of the suite keeps its random calls.
+set_tests_properties(check.vulkan check.vulkan_strict PROPERTIES LABELS slow)
 set_property(TEST suite.vulkan APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Property.*)
 
 # These would spend minutes in the driver's compiler, on no host code that the others leave out.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set_tests_properties(suite.vulkan check.vulkan_strict vulkan.kernels vulkan.exit
-                       PROPERTIES LABELS slow)
+  set_tests_properties(suite.vulkan vulkan.kernels vulkan.exit PROPERTIES LABELS slow)
   set_property(TEST suite.vulkan_strict APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Property.*)
 endif()
 
