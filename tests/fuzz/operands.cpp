@@ -32,6 +32,14 @@ bool is_worth_running(const cli::Arguments& arguments) {
 /// The bounds on the error of a sum are for typical data, and a fuzzer looks for the other kind.
 bool is_bad_luck(const std::string& verdict) { return verdict.contains("error is"); }
 
+/// `explain` reads no values, so it cannot foresee this, as with any id into an empty table.
+bool refuses_the_data(const cli::Arguments& arguments) try {
+  std::ignore = arguments.call();
+  return false;
+} catch (const Error& error) {
+  return error.code() == ErrorCode::data;
+}
+
 /// Puts another number or dtype wherever one of them stands, so that the operands still agree.
 std::string with_a_word_replaced(std::string_view text, std::minstd_rand& generator) {
   static const std::vector<Dtype> dtypes = all_dtypes();
@@ -91,7 +99,9 @@ void try_input(std::string_view input) {
     if (is_worth_running(cli::Arguments(op, words, samples, cpu))) {
       check::Trial trial(op, words, samples, runtime(), cpu, check::Placing::as_written);
       const std::string verdict = trial.verdict().value_or("");
-      expect(verdict.empty() || is_bad_luck(verdict) || lacks_memory(verdict), verdict);
+      expect(verdict.empty() || is_bad_luck(verdict) || lacks_memory(verdict) ||
+                 refuses_the_data(cli::Arguments(op, words, samples, oracle.cpu())),
+             verdict);
     }
   });
 }

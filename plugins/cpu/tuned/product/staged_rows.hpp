@@ -70,6 +70,9 @@ class StagedRows {
     for (int64_t row = 0; row < rows; ++row) {
       targets()[top + row] = problem_.output(top + row).data;
     }
+    if (problem_.depth == 0) {  // x then has no memory to point into
+      return;
+    }
     if (engine_.recorded_as == problem_.x.dtype() || engine_.recorded_as == f32) {
       copy_tile(top, rows, {records(batch, tile, 0), engine_.recorded_as.value_or(f32)});
       return;
