@@ -4,6 +4,7 @@
 
 #include "check/cases.hpp"
 #include "check/compare.hpp"
+#include "check/report.hpp"
 #include "check/trial.hpp"
 #include "target.hpp"
 
@@ -33,11 +34,9 @@ bool is_worth_running(const cli::Arguments& arguments) {
 bool is_bad_luck(const std::string& verdict) { return verdict.contains("error is"); }
 
 /// `explain` reads no values, so it cannot foresee this, as with any id into an empty table.
-bool refuses_the_data(const cli::Arguments& arguments) try {
-  std::ignore = arguments.call();
-  return false;
-} catch (const Error& error) {
-  return error.code() == ErrorCode::data;
+bool refuses_the_data(const cli::Arguments& arguments) {
+  const auto error = check::error_of([&] { std::ignore = arguments.call(); });
+  return error && error->code() == ErrorCode::data;
 }
 
 /// Puts another number or dtype wherever one of them stands, so that the operands still agree.
@@ -100,7 +99,8 @@ void try_input(std::string_view input) {
       check::Trial trial(op, words, samples, runtime(), cpu, check::Placing::as_written);
       const std::string verdict = trial.verdict().value_or("");
       expect(verdict.empty() || is_bad_luck(verdict) || lacks_memory(verdict) ||
-                 refuses_the_data(cli::Arguments(op, words, samples, oracle.cpu())),
+                 (refuses_the_data(cli::Arguments(op, words, samples, cpu)) &&
+                  refuses_the_data(cli::Arguments(op, words, samples, oracle.cpu()))),
              verdict);
     }
   });
